@@ -1,0 +1,1 @@
+"""Tables and graphs in, checked and labelled arrays out."""

@@ -1,0 +1,114 @@
+"""Design matrices from formulas, with no row dropped and no unseen level guessed."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from formulaic import Formula
+from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser
+
+from bnpts.data.panel import Panel
+from bnpts.data.table import holds_numbers
+from bnpts.errors import InputError, listing
+
+INTERCEPT = "Intercept"
+MAX_TERMS = 500
+
+
+@dataclass(frozen=True)
+class Design:
+    """A formula, with the levels, knots and scalings that it learnt from a table.
+
+    Args:
+        spec: formulaic's record of them.
+        categories: the columns read as categories, each with its levels.
+        terms: the names of the matrix's columns.
+    """
+
+    formula: str
+    spec: object
+    columns: list[str]
+    categories: dict[str, list[str]]
+    terms: list[str]
+
+    @classmethod
+    def learn(cls, formula: str, panel: Panel, implicit_intercept: bool = True) -> "Design":
+        """Without `implicit_intercept`, only a written `1` gives one. Contrasts stay the same."""
+        columns = required_columns(formula)
+        categories = {
+            name: _levels(panel.column(name))
+            for name in columns
+            if not holds_numbers(panel.column(name))
+        }
+        matrix = _evaluate(Formula(formula), formula, _frame(panel, columns, categories))
+        written = Formula(formula, _parser=DefaultFormulaParser(include_intercept=False))
+        keep_intercept = implicit_intercept or "1" in map(str, written)
+        terms = [term for term in matrix.columns if keep_intercept or term != INTERCEPT]
+        if not 0 < len(terms) <= MAX_TERMS:
+            raise InputError(f"{formula!r} has {len(terms)} terms. It needs 1 to {MAX_TERMS}.")
+        return cls(formula, matrix.model_spec, columns, categories, terms)
+
+    def matrix(self, panel: Panel) -> np.ndarray:
+        """(row, term)."""
+        frame = _frame(panel, self.columns, self.categories)
+        for factor, contrasts in self.spec.factor_contrasts.items():  # type: ignore[attr-defined]
+            # Numbers that the formula itself makes categories of, as in C(dose).
+            for name in set(self.columns) - set(self.categories):
+                if str(factor).startswith((f"C({name})", f"C({name},")):
+                    _refuse_unseen(panel, name, frame[name], list(contrasts.levels))
+        matrix = _evaluate(self.spec, self.formula, frame)[self.terms].to_numpy(dtype=float)
+        for term, values in zip(self.terms, matrix.T, strict=True):
+            if not np.isfinite(values).all():
+                rows = listing(panel.table.index[~np.isfinite(values)])
+                raise InputError(
+                    f"The term {term!r} is not finite in rows {rows}. Check its input."
+                )
+        return matrix
+
+
+def required_columns(formula: str) -> list[str]:
+    """The columns that a formula reads."""
+    if not isinstance(formula, str) or "~" in formula or "|" in formula:
+        raise InputError(f"A formula is text that lists terms, like 'age + sex', not {formula!r}.")
+    try:
+        return sorted(str(variable) for variable in Formula(formula).required_variables)
+    except (FormulaicError, SyntaxError) as error:
+        raise InputError(f"Cannot read the formula {formula!r}: {error}") from None
+
+
+def _levels(raw: pd.Series) -> list[str]:
+    levels = raw.astype("category").cat.remove_unused_categories().cat.categories
+    if len(levels) > MAX_TERMS:
+        raise InputError(
+            f"Column {raw.name!r} has {len(levels):,} categories, and a formula takes at most "
+            f"{MAX_TERMS}. Is it an id, or numbers saved as text?"
+        )
+    return [str(level) for level in levels]
+
+
+def _frame(panel: Panel, columns: list[str], categories: dict[str, list[str]]) -> pd.DataFrame:
+    frame = pd.DataFrame(index=range(len(panel)))
+    for name in columns:
+        values = panel.column(name).to_numpy() if name in categories else panel.numbers(name)
+        panel.refuse(name, pd.isna(values), "is missing", "Fill it in, or drop those rows.")
+        frame[name] = values
+        if name in categories:
+            _refuse_unseen(panel, name, frame[name].astype(str), categories[name])
+            frame[name] = pd.Categorical(frame[name].astype(str), categories[name])
+    return frame
+
+
+def _refuse_unseen(panel: Panel, name: str, values: pd.Series, levels: list[str]) -> None:
+    fault = "has a category that the fit did not see"
+    panel.refuse(name, ~values.isin(levels).to_numpy(), fault, f"Use {listing(levels, 10)}.")
+
+
+def _evaluate(source: object, formula: str, frame: pd.DataFrame) -> pd.DataFrame:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)  # log(0) is reported by term and row
+            return source.get_model_matrix(frame, na_action="ignore")  # type: ignore[attr-defined]
+    except (FormulaicError, ValueError) as error:
+        raise InputError(f"Cannot evaluate the formula {formula!r}: {error}") from None

@@ -1,0 +1,165 @@
+"""Times, and the grid that they lie on."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from bnpts.data.table import holds_numbers, is_missing, refuse
+from bnpts.errors import InputError, listing
+
+MAX_STEPS = 100_000
+_EPOCH = pd.Timestamp("1970-01-01")
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """Maps the user's times to a number line and back.
+
+    Args:
+        unit: what one step along the line is. Dates are counted in months when they all fall on
+            the same day of the month, or all on its last.
+        day: that day of the month, 31 for the last.
+    """
+
+    unit: Literal["number", "day", "month"]
+    day: int = 1
+
+    @classmethod
+    def of(cls, times: pd.Series) -> "Calendar":
+        if pd.api.types.is_numeric_dtype(times):
+            return cls("number")
+        if (times == times.dt.normalize()).all():
+            if times.dt.is_month_end.all():
+                return cls("month", 31)
+            if times.dt.day.nunique() == 1:
+                return cls("month", int(times.dt.day.iloc[0]))
+        return cls("day")
+
+    def count(self, times: pd.Series) -> np.ndarray:
+        if pd.api.types.is_numeric_dtype(times) != (self.unit == "number"):
+            kind = "numbers" if self.unit == "number" else "dates"
+            raise InputError(f"Column {times.name!r} must hold {kind}, as it did in the fit.")
+        if self.unit == "month":
+            times = 12 * (times.dt.year - 1970) + times.dt.month - 1
+        elif self.unit == "day":
+            times = (times - _EPOCH) / pd.Timedelta(days=1)
+        return times.to_numpy(dtype=float)
+
+    def label(self, counts: np.ndarray) -> pd.Index:
+        if self.unit == "day":
+            return _EPOCH + pd.to_timedelta(counts, unit="D").round("ms")
+        if self.unit == "month":
+            first = pd.DatetimeIndex(counts.round().astype(int).astype("datetime64[M]"))
+            return first + pd.to_timedelta(np.minimum(first.days_in_month, self.day) - 1, unit="D")
+        counts = counts.round(10)
+        return pd.Index(counts.astype(int) if (counts % 1 == 0).all() else counts)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The times of a table, as `points` on the calendar's line.
+
+    On a grid the points are `step` apart, and include times without rows. Off a grid `step` is
+    None and they are the distinct times seen.
+    """
+
+    calendar: Calendar
+    points: np.ndarray
+    step: float | None
+
+    @classmethod
+    def of(cls, times: pd.Series, step: float | str | None = None) -> "Timeline":
+        """A grid if `step` is given, or if most gaps are the smallest and all are its multiples."""
+        calendar = Calendar.of(times)
+        if step is not None:
+            calendar, step = _read_step(step, calendar)
+        seen = np.unique(calendar.count(times).round(10))
+        gaps = np.diff(seen)
+        if step is None:
+            step = _infer_step(gaps)
+        if step is None:
+            return cls(calendar, seen, None)
+        size = round((seen[-1] - seen[0]) / step) + 1
+        if size > MAX_STEPS:
+            raise InputError(
+                f"Column {times.name!r} runs from {times.min()} to {times.max()}: {size:,} steps "
+                f"of {step:g}, and the limit is {MAX_STEPS:,}. Look for a mistyped time."
+            )
+        return cls(calendar, seen[0] + step * np.arange(size), step)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @property
+    def labels(self) -> pd.Index:
+        return self.calendar.label(self.points)
+
+    def locate(self, times: pd.Series) -> np.ndarray:
+        """Each time's position. On a grid it may lie before the first point or past the last."""
+        counts = self.calendar.count(times).round(10)
+        if self.step is None:
+            return np.searchsorted(self.points, counts)
+        steps = (counts - self.points[0]) / self.step
+        fault = f"is not a whole number of steps ({self.spacing}) from {self.labels[0]}"
+        refuse(times, ~_whole(steps), fault, "Correct it, or pass another `time_step`.")
+        return steps.round().astype(int)
+
+    @property
+    def spacing(self) -> str:
+        """The step in words, or the gaps where there is no grid."""
+        unit = "" if self.calendar.unit == "number" else f" {self.calendar.unit}s"
+        if self.step is None:
+            return f"gaps of {listing(np.unique(np.diff(self.points).round(6)))}{unit}"
+        return f"{self.step:g}{unit.removesuffix('s') if self.step == 1 else unit}"
+
+
+def read_times(raw: pd.Series) -> pd.Series:
+    """A time column as numbers or as dates."""
+    refuse(raw, is_missing(raw), "is empty", "Give every row a time.")
+    if isinstance(raw.dtype, pd.CategoricalDtype):
+        raw = raw.astype(object)
+    if isinstance(raw.dtype, pd.PeriodDtype):
+        times = raw.dt.to_timestamp()
+    elif pd.api.types.is_datetime64_any_dtype(raw):
+        times = raw.dt.tz_localize(None)
+    elif holds_numbers(raw):
+        times = pd.to_numeric(raw, errors="coerce").replace([np.inf, -np.inf], np.nan)
+    else:
+        times = pd.to_datetime(raw, format="ISO8601", errors="coerce", utc=True).dt.tz_localize(
+            None
+        )
+    remedy = "Write times as numbers, or as dates such as 2024-03-31."
+    refuse(raw, times.isna().to_numpy(), "is not a time", remedy)
+    return times
+
+
+def _infer_step(gaps: np.ndarray) -> float | None:
+    if not len(gaps):
+        return 1.0
+    # The mean of the shortest gaps, since months written as decimal years are rounded.
+    shortest = gaps[gaps < 1.02 * gaps.min()]
+    step = gaps.sum() / (gaps / shortest.mean()).round().sum()
+    regular = 2 * len(shortest) >= len(gaps) and _whole(gaps.cumsum() / step).all()
+    return float(step) if regular else None
+
+
+def _whole(steps: np.ndarray) -> np.ndarray:
+    return np.abs(steps - steps.round()) < 0.02
+
+
+def _read_step(step: float | str, calendar: Calendar) -> tuple[Calendar, float]:
+    size, _, word = str(step).strip().partition(" ")
+    if size.isalpha():
+        size, word = "1", size
+    days, months = {"day": 1, "week": 7}, {"month": 1, "quarter": 3, "year": 12}
+    lengths = {"": 1} if calendar.unit == "number" else days | months
+    word = word.strip().removesuffix("s")
+    length = float(pd.to_numeric(size, errors="coerce"))
+    if word not in lengths or not 0 < length < np.inf:
+        example = "a positive number" if "" in lengths else "like '7 days', '3 months' or '1 year'"
+        raise InputError(f"For these times, `time_step` must be {example}, not {step!r}.")
+    if word:
+        calendar = Calendar("day") if word in days else Calendar("month", calendar.day)
+    return calendar, length * lengths[word]

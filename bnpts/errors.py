@@ -1,0 +1,22 @@
+"""The errors that users see, and the wording they share."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The data, model or settings cannot be used. The message gives the cause and a remedy."""
+
+
+class SamplingError(RuntimeError):
+    """A chain reached a value that is not finite."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit ended before its chains had converged."""
+
+
+def listing(things: Iterable[object], most: int = 5) -> str:
+    """The first few of `things`, and how many more there are."""
+    words = [repr(str(thing)) if isinstance(thing, str) else str(thing) for thing in things]
+    rest = f" and {len(words) - most} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest

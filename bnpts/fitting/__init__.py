@@ -1,0 +1,1 @@
+"""`bnpts.fit`: data and a model in, a result out."""

@@ -1,0 +1,36 @@
+"""Automatic choices. They follow from the problem's size, never from timing, so a seed repeats."""
+
+import torch
+
+from bnpts.errors import InputError
+from bnpts.models.mixture import Mixture
+
+CUDA_FROM = 500_000
+"""Items times components from which a chain's table outweighs the cost of launching kernels."""
+
+TABLE_BUDGET = 2_000_000
+"""Table entries, over all chains, beyond which more chains no longer come cheap on a CPU."""
+
+
+def table_size(model: Mixture) -> int:
+    return len(model.items) * model.components
+
+
+def choose_device(asked: str | torch.device, model: Mixture, chains: int | None) -> torch.device:
+    if asked == "auto":
+        large = table_size(model) * (chains or 16) >= 16 * CUDA_FROM
+        return torch.device("cuda" if large and torch.cuda.is_available() else "cpu")
+    try:
+        device = torch.device(asked)
+    except (RuntimeError, TypeError):
+        device = torch.device("meta")
+    if device.type not in ("cpu", "cuda"):
+        raise InputError(f"`device` is 'auto', 'cpu', 'cuda' or 'cuda:N', not {asked!r}.")
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"PyTorch finds no device {str(device)!r} here. Use device='cpu'.")
+    return device
+
+
+def choose_chains(model: Mixture) -> int:
+    """A small sweep's time goes on calling operations, so extra chains cost little."""
+    return max(4, min(16, TABLE_BUDGET // table_size(model)))

@@ -1,0 +1,127 @@
+"""The front door."""
+
+import os
+import secrets
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from numbers import Integral
+from pathlib import Path
+
+import torch
+from numpy.typing import ArrayLike
+
+from bnpts.data.panel import Panel
+from bnpts.data.table import TableLike
+from bnpts.errors import ConvergenceWarning, InputError
+from bnpts.fitting.choices import choose_chains, choose_device
+from bnpts.fitting.run import Run
+from bnpts.fitting.start import start
+from bnpts.gibbs import Callback, Schedule, Step
+from bnpts.models.mixture import Mixture
+from bnpts.monitor.convergence import Convergence
+from bnpts.monitor.progress import ProgressBar
+from bnpts.numerics import random
+from bnpts.results.result import Result, Settings
+
+
+def fit(
+    model: Mixture,
+    data: TableLike,
+    *,
+    unit: str | None = None,
+    time: str | None = None,
+    time_step: float | str | None = None,
+    chains: int | None = None,
+    warmup: int = 500,
+    draws: int | None = None,
+    thin: int = 1,
+    init: Mapping[str, ArrayLike] | None = None,
+    schedule: Callable[[Mixture], Iterable[Step]] = Mixture.schedule,
+    callbacks: Sequence[Callback] = (),
+    seed: int | None = None,
+    device: str | torch.device = "auto",
+    out: str | os.PathLike[str] | None = None,
+    progress: bool = True,
+) -> Result:
+    """Sample the posterior of a copy of `model`.
+
+    Args:
+        data: a data frame or a CSV path, one row for each unit and time.
+        unit, time: the columns that say whose each row is, and when.
+        time_step: the step of the time grid, such as 5 or "3 months". By default it is inferred.
+        chains: by default 16, and down to 4 for large data.
+        warmup: sweeps that adapt and are discarded. Growing the truncation may add some.
+        draws: draws a chain. By default, sampling goes on until every R-hat is under 1.01 and
+            every ESS at least 400, for at most 50,000 sweeps.
+        thin: sweeps between draws.
+        init: starting values by name, for all chains or one a chain. "n_clusters" sets how many
+            clusters a chain starts with.
+        schedule: from the bound model, the steps of a sweep. See `Mixture.schedule`.
+        callbacks: called between chunks of sweeps.
+        seed: by default a random one, which `result.settings` keeps.
+        device: "cpu", "cuda", or "auto" to choose by the problem's size.
+        out: a new or empty folder for the run's TensorBoard events.
+        progress: whether to print what was read, the priors and a progress bar.
+    """
+    if not isinstance(model, Mixture):
+        raise InputError(f"`model` must be a Mixture, not a {type(model).__name__}.")
+    _check_counts(0, warmup=warmup, seed=seed)
+    _check_counts(1, chains=chains, draws=draws, thin=thin)
+    seed = secrets.randbits(32) if seed is None else int(seed)
+    model = model.bind(Panel.read(data, unit, time, time_step))
+    device = choose_device(device, model, chains)
+    chains = chains or choose_chains(model)
+    model.to(device)
+    steps, generator = Schedule(schedule(model)), random.seeded(seed, device)
+    state = start(model, chains, generator, init or {})
+
+    convergence = Convergence(model.variables(), stop=draws is None)
+    watchers: list[Callback] = [convergence] if progress or out or draws is None else []
+    if out is not None:
+        from bnpts.monitor.tensorboard import TensorBoard  # slow to import
+
+        watchers.append(TensorBoard(_claim(Path(out)), model, convergence))
+    if progress:
+        _announce(model)
+        watchers.append(ProgressBar(convergence))
+    with ExitStack() as stack:
+        for callback in [*watchers, *callbacks]:
+            stack.callback(callback.close)
+        run = Run(model, steps, state, generator, [*watchers, *callbacks])
+        run.warm_up(warmup)
+        warmup = run.scheduler.sweeps
+        run.sample(draws, thin)
+
+    kept, spacing = len(run.trace), thin * run.trace.stride
+    settings = Settings(
+        seed, str(device), chains, warmup, kept, spacing, model.components, steps.names
+    )
+    posterior = Result.label(model, run.trace.draws)
+    result = Result(model.cpu(), posterior, run.parameters.draws, run.statistics, settings)
+    if not result.converged:
+        warnings.warn(result.verdict, ConvergenceWarning, stacklevel=2)
+    return result
+
+
+def _check_counts(least: int, **counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and not (isinstance(count, Integral) and least <= int(count) < 2**63):
+            raise InputError(f"`{name}` must be a whole number, {least} or more, not {count!r}.")
+
+
+def _claim(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the run folder {str(folder)!r}: {error.strerror}.") from None
+    if any(folder.iterdir()):
+        raise InputError(f"{str(folder)!r} is not empty. Give each run a new folder as `out`.")
+    return folder
+
+
+def _announce(model: Mixture) -> None:
+    priors = [f"{name} = {prior}" for name, prior in model.priors().items()]
+    for title, lines in [("Data", model.notes()), ("Priors", priors)]:
+        print(f"{title + ':':8}" + f"\n{'':8}".join(lines), file=sys.stderr)

@@ -1,0 +1,1 @@
+"""The mixture, which assembles modules, and the moves that span them."""

@@ -1,0 +1,60 @@
+"""Drawing the allocations, and moves that sum them out."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Generator, Tensor
+
+from bnpts.gibbs import Move, State, Step, metropolis
+from bnpts.modules.kernels.base import Kernel
+from bnpts.modules.part import ALLOCATIONS, Jump
+from bnpts.modules.weights.base import Weights
+from bnpts.numerics import random
+from bnpts.numerics.indexing import sum_by
+from bnpts.numerics.logspace import log_sum_exp
+
+LOG_LIKELIHOOD = "total_log_likelihood"
+
+
+@dataclass(frozen=True)
+class Allocation:
+    weights: Weights
+    kernel: Kernel
+
+    def log_joint(self, state: State, log_weights: Tensor | None = None) -> Tensor:
+        """(chain, component, item): the log weight plus the log density."""
+        table = self.kernel(state)
+        log_weights = self.weights(state) if log_weights is None else log_weights
+        # Flattened, because selecting columns of a matrix is twice as fast.
+        by_item = log_weights.to(table.dtype).flatten(0, 1).index_select(1, self.weights.group)
+        return by_item.view_as(table).add_(table)
+
+    def log_likelihood(self, state: State) -> Tensor:
+        """(chain, item)."""
+        return log_sum_exp(self.log_joint(state), 1).double()
+
+    def draw(self, state: State, generator: Generator) -> Move:
+        allocations, log_likelihood = random.categorical(self.log_joint(state), 1, generator)
+        total = log_likelihood.sum(1, dtype=torch.float64)
+        return Move({ALLOCATIONS: allocations}, byproducts={LOG_LIKELIHOOD: total})
+
+    def step(self, jump: Jump) -> Step:
+        return Step(jump.name, partial(self._jump, jump), jump.every)
+
+    def _jump(self, jump: Jump, state: State, generator: Generator) -> Move:
+        """Draw allocations under both the state and the proposal, and keep the winner's."""
+        log_weights = self.weights(state)
+        proposal = jump.propose(state, log_weights, generator)
+        (old, here), (new, there) = (
+            random.categorical(self.log_joint(trial, log_weights), 1, generator)
+            for trial in (state, state | proposal.updates)
+        )
+        gain, blocks = there.double() - here.double(), proposal.blocks
+        gain = gain.sum(1) if blocks is None else sum_by(gain, blocks, proposal.log_ratio.shape[1])
+        move = metropolis(state, proposal.updates, proposal.log_ratio + gain, generator)
+        accepted = move.statistics["acceptance"]
+        moved = accepted[:, None] if blocks is None else accepted.index_select(1, blocks)
+        total = torch.where(moved, there, here).sum(1, dtype=torch.float64)
+        updates = move.updates | {ALLOCATIONS: torch.where(moved, new, old)}
+        return Move(updates, move.statistics, {LOG_LIKELIHOOD: total})

@@ -1,0 +1,200 @@
+"""Weights, a kernel and effects, assembled."""
+
+import copy
+from collections.abc import Sequence
+
+import pandas as pd
+import torch
+from torch import Generator, Tensor
+
+from bnpts.data.panel import Panel
+from bnpts.data.table import TableLike, read_table
+from bnpts.errors import InputError
+from bnpts.gibbs import Schedule, State, Step
+from bnpts.models.allocation import LOG_LIKELIHOOD, Allocation
+from bnpts.models.swaps import LabelSwaps
+from bnpts.modules.effects.base import Effect
+from bnpts.modules.kernels.base import Kernel
+from bnpts.modules.part import ALLOCATIONS, Jump, Part, Variable
+from bnpts.modules.weights.base import Weights
+from bnpts.numerics import random
+
+CLUSTERS = "n_clusters"
+HEADROOM = "headroom"
+
+
+class Mixture(torch.nn.Module):
+    """Each item takes a component by `weights`, and follows `kernel` at its atom plus `effects`.
+
+    Example:
+        Mixture(LatentSticks(AR1(), BetaPIT()), PoissonKernel("cases", "population"), [LerouxCAR(graph)])
+    """
+
+    panel: Panel
+    rows: Panel
+    items: Panel
+
+    def __init__(self, weights: Weights, kernel: Kernel, effects: Sequence[Effect] = ()) -> None:
+        super().__init__()
+        effects = [effects] if isinstance(effects, Effect) else list(effects)
+        _expect("weights", weights, Weights, "LatentSticks(AR1(), BetaPIT())")
+        _expect("kernel", kernel, Kernel, "NormalKernel('y')")
+        for effect in effects:
+            _expect("effects", effect, Effect, "[Regression('x')]")
+        # A copy, since a kernel keeps its effects and may be used in other mixtures.
+        self.weights, self.kernel = weights, copy.deepcopy(kernel)
+        self.kernel.take_effects(effects)
+
+    @property
+    def parts(self) -> list[Part]:
+        return [self.weights, self.kernel, *self.kernel.effects]
+
+    @property
+    def components(self) -> int:
+        return self.weights.components
+
+    def bind(self, panel: Panel) -> "Mixture":
+        """A copy with its priors resolved from `panel`, and the rows to fit attached."""
+        model = copy.deepcopy(self)
+        model.panel = panel
+        model.rows = model.kernel.bind(panel)
+        model.items = model.kernel.attach(model.rows)
+        model.weights.bind(model.items)
+        model.weights.attach(model.items)
+        model.kernel.components = model.components
+        names = [variable.name for variable in model.variables()]
+        for name in {name for name in names if names.count(name) > 1}:
+            raise InputError(f"Two modules both have a {name!r}. Give one of them a `name=`.")
+        return model
+
+    def on(self, rows: Panel) -> "Mixture":
+        """A copy of this bound model with other rows attached, and the same priors."""
+        model = copy.deepcopy(
+            self, {id(panel): panel for panel in (self.panel, self.rows, self.items)}
+        )
+        model.rows, model.items = rows, model.kernel.attach(rows)
+        model.weights.attach(model.items)
+        return model
+
+    def forward(self, state: State) -> Tensor:
+        """(chain, item): the log likelihood, with the allocations summed out."""
+        return Allocation(self.weights, self.kernel).log_likelihood(state)
+
+    def log_prior(self, state: State) -> Tensor:
+        """(chain,): the log density of all parameters but the allocations."""
+        return torch.stack([part.log_prior(state) for part in self.parts]).sum(0)
+
+    def draw_prior(self, chains: int, generator: Generator) -> State:
+        """Parameters, allocations and responses from their joint law, one set a chain."""
+        state = self.kernel.data()
+        for part in self.parts:
+            state |= part.draw_prior(chains, generator)
+        return state | self.replicate(state, generator)
+
+    def replicate(self, state: State, generator: Generator) -> State:
+        """New allocations and responses, given the state's parameters."""
+        log_weights = self.weights(state).index_select(2, self.weights.group)
+        allocations = {ALLOCATIONS: random.categorical(log_weights, 1, generator)[0]}
+        return allocations | self.kernel.simulate(state | allocations, generator)
+
+    def simulate(
+        self,
+        table: TableLike,
+        *,
+        unit: str | None = None,
+        time: str | None = None,
+        time_step: float | str | None = None,
+        seed: int | None = None,
+    ) -> pd.DataFrame:
+        """`table` with responses drawn from the prior, and their "component".
+
+        The table gives the units, times and covariates. Default priors are scaled to its responses
+        if it has any, and to 1 if not. The drawn hyperparameters are in the result's `attrs`.
+        """
+        frame = read_table(table)
+        absent = {k: v for k, v in self.kernel.placeholders().items() if k not in frame.columns}
+        panel = Panel.read(frame.assign(**absent), unit, time, time_step)
+        model = self.bind(panel).on(panel)
+        state = model.draw_prior(1, random.seeded(seed))
+        values = model.kernel.values(state)[0].numpy()
+        drawn = dict(zip(model.kernel.responses, values.T, strict=True))
+        simulated = panel.table.assign(**drawn, component=state[ALLOCATIONS][0].numpy())
+        names = [variable.name for part in model.parts for variable in part.variables()]
+        simulated.attrs = {name: state[name][0].tolist() for name in names}
+        return simulated
+
+    def start(self, chains: int, generator: Generator, clusters: Tensor | None = None) -> State:
+        """Dispersed starts: each chain spreads the items over its own `clusters` atoms.
+
+        By default that is 40% to 80% of the components, since clusters die more easily than they
+        are born.
+        """
+        state = self.kernel.data()
+        state |= self.kernel.start(state, chains, generator)
+        ranks = torch.arange(self.components, device=self.weights.anchor.device)
+        if clusters is None:
+            clusters = (0.4 + 0.4 * random.uniform(self.weights.anchor, generator, [chains])) * len(
+                ranks
+            )
+        unused = (ranks >= clusters.view(-1, 1))[..., None]
+        table = self.kernel(state).masked_fill(unused, -torch.inf)
+        state[ALLOCATIONS] = random.categorical(table, 1, generator)[0]
+        return state | self.weights.start(state, generator)
+
+    def grow(self, state: State, components: int, generator: Generator) -> State:
+        """Raise the truncation, and return `state` with the new components from the prior."""
+        self.weights.components = self.kernel.components = components
+        chains = len(state[ALLOCATIONS])
+        fresh = self.kernel.draw_prior(chains, generator)
+        atoms = {
+            name: torch.cat([state[name], fresh[name][:, state[name].shape[1] :]], 1)
+            for name in self.kernel.atoms()
+        }
+        return state | atoms | self.weights.extend(state, generator)
+
+    def schedule(self) -> Schedule:
+        """The default sweep of this bound model."""
+        allocation = Allocation(self.weights, self.kernel)
+        moves = self.kernel.moves()
+        steps = [move for move in moves if isinstance(move, Step)] + self.weights.steps()
+        jumps = [allocation.step(move) for move in moves if isinstance(move, Jump)]
+        if self.components > 1:
+            steps.append(Step("swap labels", LabelSwaps(self.weights, self.kernel)))
+        if not any(jump.every == 1 for jump in jumps):
+            jumps.append(Step(ALLOCATIONS, allocation.draw))
+        return Schedule(steps + sorted(jumps, key=lambda jump: -jump.every))
+
+    def variables(self) -> list[Variable]:
+        """What the posterior holds."""
+        own = [Variable(CLUSTERS), Variable(LOG_LIKELIHOOD)]
+        return [variable for part in self.parts for variable in part.variables()] + own
+
+    def record(self, state: State, byproducts: State) -> State:
+        """The parameters, with the cluster count, the log likelihood and the unused headroom."""
+        allocations = state[ALLOCATIONS]
+        used = allocations.new_zeros(len(allocations), self.components).scatter_(1, allocations, 1)
+        total = byproducts[LOG_LIKELIHOOD] if LOG_LIKELIHOOD in byproducts else self(state).sum(1)
+        derived = {
+            CLUSTERS: used.sum(1),
+            LOG_LIKELIHOOD: total,
+            HEADROOM: self.components - 1 - allocations.amax(1),
+        }
+        return self.parameters_of(state) | derived
+
+    def parameters_of(self, state: State) -> State:
+        """The state without the data and the allocations, which grow with the rows."""
+        large = {ALLOCATIONS, *self.kernel.data()}
+        return {name: value for name, value in state.items() if name not in large}
+
+    def priors(self) -> dict[str, str]:
+        """The resolved priors, in words."""
+        return {name: prior for part in self.parts for name, prior in part.priors().items()}
+
+    def notes(self) -> list[str]:
+        """What was read."""
+        return [self.panel.describe(), *(note for part in self.parts for note in part.notes())]
+
+
+def _expect(argument: str, value: object, kind: type, example: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"`{argument}` takes something like {example}, not {value!r}.")

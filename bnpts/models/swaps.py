@@ -1,0 +1,44 @@
+"""Swapping the labels of neighbouring components."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Generator
+from torch.nn.functional import pad
+
+from bnpts.gibbs import Move, State
+from bnpts.modules.kernels.base import Kernel
+from bnpts.modules.part import ALLOCATIONS
+from bnpts.modules.weights.base import Weights
+from bnpts.numerics import random
+from bnpts.numerics.indexing import choose, take
+
+
+@dataclass(frozen=True)
+class LabelSwaps:
+    """Offer to swap all even pairs of components, or all odd pairs, each on its own.
+
+    Sticks are not exchangeable, so the order of the clusters matters to the posterior. A swap of k
+    and k + 1 changes the counts of those two sticks alone, and the weights carry them along.
+    """
+
+    weights: Weights
+    kernel: Kernel
+
+    def __call__(self, state: State, generator: Generator) -> Move:
+        allocations = state[ALLOCATIONS]
+        labels = torch.arange(self.weights.components, device=allocations.device)
+        parity = (
+            random.uniform(self.weights.anchor, generator, (len(allocations), 1)) < 0.5
+        ).long()
+        partners = (((labels + parity) ^ 1) - parity).clamp(0, len(labels) - 1)
+
+        sticks, gains = self.weights.relabel(state, self.weights.counts(state), partners, generator)
+        gains = pad(gains, (0, 1))  # the last component has no stick
+        decisions = random.accept(gains + take(gains, partners), generator)
+        accepted = take(decisions, torch.minimum(labels, partners)) & (partners != labels)
+
+        order = torch.where(accepted, partners, labels)
+        updates = {name: choose(accepted[:, :-1], new, state[name]) for name, new in sticks.items()}
+        updates |= {name: take(state[name], order) for name in self.kernel.atoms()}
+        return Move(updates | {ALLOCATIONS: take(order, allocations)}, {"acceptance": accepted})

@@ -1,0 +1,1 @@
+"""Effects, which add to a kernel's location."""

@@ -1,0 +1,74 @@
+"""The interface of an effect, and what it may ask of a kernel."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+from torch import Generator, Tensor
+
+from bnpts.data.panel import Panel
+from bnpts.gibbs import State
+from bnpts.modules.newton import Expansion
+from bnpts.modules.part import Moves, Part
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What default priors need to know of a kernel's location.
+
+    Args:
+        spread: (response,), a typical deviation in the location's units.
+        has_level: whether the atoms carry a level, which an intercept would be confounded with.
+    """
+
+    responses: list[str]
+    spread: np.ndarray
+    has_level: bool
+
+
+class Likelihood(Protocol):
+    """A kernel whose atoms and effects add up to one scalar location a row."""
+
+    gaussian: bool
+    locations: str
+
+    def expand(self, state: State) -> Expansion:
+        """Each row's log likelihood (chain, row), as a function of its location."""
+
+    def expand_atoms(self, state: State) -> Expansion:
+        """Each atom's log prior (chain, component), as a function of its location."""
+
+    def own_locations(self, state: State) -> tuple[Tensor, Tensor]:
+        """(chain, row): the location that each row alone suggests, and that guess's precision."""
+
+
+class Effect(Part):
+    """A term added to the location of every row."""
+
+    def bind(self, panel: Panel, observed: np.ndarray, scale: Scale) -> None:
+        """Resolve its priors and labels. `observed` marks the rows that have a response."""
+        raise NotImplementedError
+
+    def attach(self, rows: Panel) -> None:
+        """Keep what it needs of these rows."""
+        raise NotImplementedError
+
+    def units(self) -> pd.Index | None:
+        """Every unit that it can predict, if it has a list of its own."""
+        return None
+
+    def columns(self) -> list[str]:
+        """The covariates that it reads."""
+        return []
+
+    def forward(self, state: State) -> Tensor:
+        """Its term, (chain, row, response)."""
+        raise NotImplementedError
+
+    def start(self, residual: Tensor, generator: Generator) -> State:
+        """Dispersed values near a rough fit to `residual` (chain, row, response)."""
+        raise NotImplementedError
+
+    def moves(self, likelihood: Likelihood) -> Moves:
+        raise NotImplementedError

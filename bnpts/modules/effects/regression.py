@@ -1,0 +1,159 @@
+"""Linear effects of covariates."""
+
+import math
+from numbers import Real
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+
+from bnpts.data.formula import Design, required_columns
+from bnpts.data.panel import Panel
+from bnpts.errors import InputError
+from bnpts.gibbs import Move, State, Step
+from bnpts.modules.effects.base import Effect, Likelihood, Scale
+from bnpts.modules.newton import Expansion, newton_update
+from bnpts.modules.part import Moves, Variable
+from bnpts.numerics import random
+from bnpts.numerics.gaussian import Gaussian
+from bnpts.numerics.indexing import sum_by
+from bnpts.numerics.logspace import log_normal
+
+
+class Regression(Effect):
+    """`x' beta`, or `x' beta[t]`, with independent `N(0, scale^2)` coefficients.
+
+    Where the atoms carry a level, the formula's implicit intercept is dropped. Coefficients are in
+    the data's units, and the state holds them as (chain, time or 1, term, response).
+
+    Args:
+        formula: the terms, such as "dose + C(site) + bs(age, df=4)".
+        scale: by default the covariates are centred, and a standard deviation of each may move
+            the location by about 2.5 of its own.
+        by_time: whether each time has its own coefficients.
+    """
+
+    x: Tensor
+    block: Tensor
+    deviations: Tensor
+
+    def __init__(
+        self,
+        formula: str,
+        scale: float | None = None,
+        by_time: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(name)
+        if not (scale is None or (isinstance(scale, Real) and 0 < scale < math.inf)):
+            raise InputError(f"Regression's `scale` must be a positive number, not {scale!r}.")
+        self.formula, self.scale, self.by_time = formula, scale, by_time
+        self.covariates = required_columns(formula)
+        self.coefficient = self.key("coefficient")
+
+    def bind(self, panel: Panel, observed: np.ndarray, scale: Scale) -> None:
+        rows = panel.rows(observed)
+        self.design = Design.learn(self.formula, rows, implicit_intercept=not scale.has_level)
+        x = self.design.matrix(rows)
+        varies = np.ptp(x, axis=0) > 0
+        self.centres = x.mean(0) * varies * (self.scale is None and scale.has_level)
+        sizes = np.where(varies, x.std(0), np.where(x[0] == 0, 1, abs(x[0])))
+        deviations = 2.5 * scale.spread / sizes[:, None]
+        self.keep(deviations=np.full_like(deviations, self.scale) if self.scale else deviations)
+        times = {"time": list(panel.timeline.labels)} if self.by_time else {}
+        self.axes = times | {"term": self.design.terms, "response": scale.responses}
+        self.blocks = len(panel.timeline) if self.by_time else 1
+
+    def attach(self, rows: Panel) -> None:
+        self.keep(x=self.design.matrix(rows) - self.centres, block=rows.times * self.by_time)
+
+    def columns(self) -> list[str]:
+        return self.covariates
+
+    def draw_prior(self, chains: int, generator: Generator) -> State:
+        noise = random.normal(self.anchor, generator, (chains, self.blocks, *self.deviations.shape))
+        return {self.coefficient: self.deviations * noise}
+
+    def log_prior(self, state: State) -> Tensor:
+        return log_normal(state[self.coefficient], 0.0, self.deviations.square()).sum((1, 2, 3))
+
+    def forward(self, state: State) -> Tensor:
+        if self.by_time:
+            return (state[self.coefficient].index_select(1, self.block) * self.x[..., None]).sum(2)
+        return self.x @ state[self.coefficient][:, 0]
+
+    def start(self, residual: Tensor, generator: Generator) -> State:
+        """A draw from twice the spread of the pooled least-squares posterior."""
+        x, y = self.x - self.x.mean(0), (residual - residual.mean(1, keepdim=True)).mT
+        weight = 0.25 / y.square().mean(2, keepdim=True).clamp(min=1e-100)
+        precision = weight[..., None] * (x.T @ x) + torch.diag_embed(self.deviations.T**-2)
+        draw = Gaussian.from_information(precision, weight * (y @ x)).draw(generator).mT
+        return {self.coefficient: draw[:, None].repeat(1, self.blocks, 1, 1)}
+
+    def moves(self, likelihood: Likelihood) -> Moves:
+        def together(state: State, generator: Generator) -> Move:
+            return self._shift_together(likelihood, state, generator)
+
+        def apart(state: State, generator: Generator) -> Move:
+            return self._update_by_time(likelihood, state, generator)
+
+        by_time = [Step(self.key("coefficients by time"), apart)] if self.by_time else []
+        return [*by_time, Step(self.key("coefficients"), together)]
+
+    def variables(self) -> list[Variable]:
+        return [Variable(self.coefficient, dict(self.axes))]
+
+    def priors(self) -> dict[str, str]:
+        return {
+            f"{self.coefficient}[{term}]": " / ".join(f"Normal(0, {sd:.6g})" for sd in deviations)
+            for term, deviations in zip(self.design.terms, self.deviations.tolist(), strict=True)
+        }
+
+    def _expand_prior(self, coefficients: Tensor) -> Expansion:
+        """For (chain, block, term)."""
+        log_density, score, precision = Expansion.normal(coefficients, self.deviations[:, 0] ** -2)
+        return Expansion(log_density.sum(2), score, torch.diag_embed(precision))
+
+    def _update_by_time(self, likelihood: Likelihood, state: State, generator: Generator) -> Move:
+        def expand(coefficients: Tensor) -> Expansion:
+            trial = state | {self.coefficient: coefficients[..., None]}
+            log_density, score, information = likelihood.expand(trial)
+            weighted = information[..., None] * self.x
+            # A term at a time, so that memory does not grow with the square of their number.
+            columns = [sum_by(weighted * x[:, None], self.block, self.blocks) for x in self.x.T]
+            rows = Expansion(
+                sum_by(log_density, self.block, self.blocks),
+                sum_by(score[..., None] * self.x, self.block, self.blocks),
+                torch.stack(columns, -1),
+            )
+            return rows.plus(self._expand_prior(coefficients))
+
+        current = state[self.coefficient][..., 0]
+        value, statistics = newton_update(current, expand, generator, likelihood.gaussian)
+        return Move({self.coefficient: value[..., None]}, statistics)
+
+    def _shift_together(self, likelihood: Likelihood, state: State, generator: Generator) -> Move:
+        """Add one vector to every time's coefficients, and take its mean effect from the atoms.
+
+        Given the atoms, the coefficient of a covariate far from zero could hardly move.
+        """
+        mean = self.x.mean(0)
+
+        def shifted(change: Tensor) -> State:
+            return {
+                self.coefficient: state[self.coefficient] + change[..., None],
+                likelihood.locations: state[likelihood.locations] - change @ mean,
+            }
+
+        def expand(change: Tensor) -> Expansion:
+            trial = state | shifted(change)
+            prior = self._expand_prior(trial[self.coefficient][..., 0])
+            atoms = likelihood.expand_atoms(trial).project(
+                -mean.expand(trial[likelihood.locations].shape[1], -1)
+            )
+            rows = likelihood.expand(trial).project(self.x - mean)
+            return rows.plus(atoms).plus(Expansion(*(term.sum(1, keepdim=True) for term in prior)))
+
+        zero = torch.zeros_like(state[self.coefficient][:, :1, :, 0])
+        change, statistics = newton_update(zero, expand, generator, likelihood.gaussian)
+        return Move(shifted(change), statistics)

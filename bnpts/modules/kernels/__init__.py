@@ -1,0 +1,1 @@
+"""Kernels: the law of the response in one component."""

@@ -1,0 +1,71 @@
+"""The interface of a kernel."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Generator, Tensor
+
+from bnpts.data.panel import Panel
+from bnpts.gibbs import State
+from bnpts.modules.effects.base import Effect
+from bnpts.modules.part import Moves, Part
+
+
+class Kernel(Part):
+    """The law of an item given its component's atom and the effects.
+
+    Its prior covers the atoms and their hyperparameters. The responses live in the state, where
+    they may differ by chain.
+    """
+
+    responses: list[str]
+    components: int
+    effects: Sequence[Effect]
+
+    def take_effects(self, effects: Sequence[Effect]) -> None:
+        """Adopt the mixture's effects, or say why they make no model with this kernel."""
+        self.effects = torch.nn.ModuleList(effects)  # type: ignore[assignment]
+
+    def bind(self, panel: Panel) -> Panel:
+        """Resolve its own and its effects' priors from the data. Return the rows to fit."""
+        raise NotImplementedError
+
+    def attach(self, rows: Panel) -> Panel:
+        """Keep what it and its effects need of these rows. Return one row for each item."""
+        raise NotImplementedError
+
+    def placeholders(self) -> dict[str, float]:
+        """Values for the responses of a table that has none, to simulate on."""
+        return dict.fromkeys(self.responses, 0.0)
+
+    def data(self) -> State:
+        """The attached responses, as entries of the state."""
+        raise NotImplementedError
+
+    def atoms(self) -> list[str]:
+        """The state's entries that are (chain, component, ...)."""
+        raise NotImplementedError
+
+    def start(self, state: State, chains: int, generator: Generator) -> State:
+        """Dispersed atoms and effects, spread over the data."""
+        raise NotImplementedError
+
+    def forward(self, state: State) -> Tensor:
+        """The log density (chain, component, item) of each item under each atom."""
+        raise NotImplementedError
+
+    def simulate(self, state: State, generator: Generator) -> State:
+        """Responses drawn given the allocations, in the form of `data`."""
+        raise NotImplementedError
+
+    def values(self, state: State) -> Tensor:
+        """The state's responses, as (chain, row, response)."""
+        raise NotImplementedError
+
+    def display(self, state: State) -> tuple[str, Tensor]:
+        """A label and (chain, row) values that show the responses best."""
+        return self.responses[0], self.values(state)[..., 0]
+
+    def moves(self) -> Moves:
+        """The updates of its atoms and of the effects."""
+        raise NotImplementedError

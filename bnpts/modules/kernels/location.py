@@ -1,0 +1,112 @@
+"""Kernels for one response a row, whose atoms have a location that effects add to."""
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+
+from bnpts.data.panel import Panel
+from bnpts.errors import InputError
+from bnpts.gibbs import State
+from bnpts.modules.effects.base import Scale
+from bnpts.modules.kernels.base import Kernel
+from bnpts.modules.newton import Expansion
+from bnpts.modules.part import ALLOCATIONS, Moves
+from bnpts.numerics import random
+from bnpts.numerics.indexing import take
+
+
+class LocationKernel(Kernel):
+    """Each row is an item, with the location `locations[allocation] + offset`.
+
+    A row without a response says nothing of the parameters, so the sampler leaves it out.
+    """
+
+    gaussian = False
+    y: Tensor
+
+    def __init__(self, response: str, name: str | None) -> None:
+        super().__init__(name)
+        if not isinstance(response, str):
+            raise InputError(f"{type(self).__name__} takes one column's name, not {response!r}.")
+        self.responses = [response]
+        self.response, self.locations = self.key("response"), self.key("locations")
+
+    def observed(self, panel: Panel) -> np.ndarray:
+        """Check the responses, and mark the rows that have one."""
+        return ~np.isnan(panel.numbers(self.responses[0]))
+
+    def resolve(self, rows: Panel) -> float:
+        """Scale its default priors to the observed rows, and return the location's spread."""
+        raise NotImplementedError
+
+    def own_locations(self, state: State) -> tuple[Tensor, Tensor]:
+        raise NotImplementedError
+
+    def expand(self, state: State) -> Expansion:
+        raise NotImplementedError
+
+    def expand_atoms(self, state: State) -> Expansion:
+        raise NotImplementedError
+
+    def start_atoms(self, locations: Tensor, residual: Tensor, generator: Generator) -> State:
+        """Its starting entries, around `locations` picked from `residual` (chain, row)."""
+        return {self.locations: locations}
+
+    def mean(self, location: Tensor) -> Tensor:
+        """The expected response at a location, per unit of exposure."""
+        return location
+
+    def bind(self, panel: Panel) -> Panel:
+        observed = self.observed(panel)
+        if not observed.any():
+            raise InputError(f"Column {self.responses[0]!r} has no values to fit.")
+        self.missing = int((~observed).sum())
+        rows = panel.rows(observed)
+        scale = Scale(self.responses, np.array([self.resolve(rows)]), has_level=True)
+        for effect in self.effects:
+            effect.bind(panel, observed, scale)
+        return rows
+
+    def attach(self, rows: Panel) -> Panel:
+        self.keep(y=rows.numbers(self.responses[0])[None])
+        for effect in self.effects:
+            effect.attach(rows)
+        return rows
+
+    def data(self) -> State:
+        return {self.response: self.y}
+
+    def values(self, state: State) -> Tensor:
+        return state[self.response][..., None]
+
+    def offset(self, state: State) -> Tensor:
+        """(chain, row): the sum of the effects."""
+        return sum((effect(state)[..., 0] for effect in self.effects), self.anchor.view(1, 1))
+
+    def location(self, state: State) -> Tensor:
+        """(chain, row): the location of each row under its own atom."""
+        return take(state[self.locations], state[ALLOCATIONS]) + self.offset(state)
+
+    def start(self, state: State, chains: int, generator: Generator) -> State:
+        residual = self.own_locations(state)[0].expand(chains, -1)
+        start: State = {}
+        for effect in self.effects:
+            start |= effect.start(residual[..., None], generator)
+            residual = residual - effect(start)[..., 0]
+        # Half the atoms follow the rows' quantiles and half their range, so that neither the bulk
+        # nor a distant handful of rows starts without one.
+        ordered = residual.sort(1).values
+        spots = random.uniform(residual, generator, (chains, self.components))
+        locations = take(ordered, (spots * ordered.shape[1]).long())
+        for k in range(1, self.components, 2):
+            nearest = torch.cdist(ordered[..., None], locations[:, :k, None], p=1).amin(2)
+            farthest = random.categorical(2 * nearest.clamp(min=1e-300).log(), 1, generator)[0]
+            locations[:, k] = take(ordered, farthest[:, None])[:, 0]
+        return start | self.start_atoms(locations, residual, generator)
+
+    def moves(self) -> Moves:
+        return [move for effect in self.effects for move in effect.moves(self)]
+
+    def notes(self) -> list[str]:
+        note = f"{self.missing:,} rows have no {self.responses[0]}: they are predicted, not fitted"
+        return [note] if self.missing else []

@@ -1,0 +1,129 @@
+"""The Normal kernel."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+
+from bnpts.data.panel import Panel
+from bnpts.errors import InputError
+from bnpts.gibbs import Move, State, Step, Tuned, metropolis
+from bnpts.modules.kernels.location import LocationKernel
+from bnpts.modules.kernels.normal_gamma import Moments, NormalGamma
+from bnpts.modules.newton import Expansion
+from bnpts.modules.part import ALLOCATIONS, Moves, Variable
+from bnpts.modules.scalar import Scalar, draw_scalars
+from bnpts.numerics import random
+from bnpts.numerics.indexing import sum_by, take
+from bnpts.numerics.logspace import LOG_TWO_PI
+
+
+class NormalKernel(LocationKernel):
+    """`y ~ N(m[k] + effects, 1 / tau[k])`, with atoms `(m[k], tau[k]) ~ base`.
+
+    Example:
+        NormalKernel("log_count", base=NormalGamma(mean=0, mean_precision=0.1, shape=2, rate=1))
+    """
+
+    gaussian = True
+
+    def __init__(
+        self, response: str, base: NormalGamma | None = None, name: str | None = None
+    ) -> None:
+        super().__init__(response, name)
+        if not (base is None or isinstance(base, NormalGamma)):
+            raise InputError(f"NormalKernel's `base` must be a NormalGamma, not {base!r}.")
+        self.base = NormalGamma(name=name) if base is None else base
+        self.precisions = self.key("precisions")
+
+    def resolve(self, rows: Panel) -> float:
+        y = rows.numbers(self.responses[0])
+        low, self.centre, high = map(float, np.quantile(y, [0.16, 0.5, 0.84]))
+        # Quantiles ignore outliers, but coincide where most values tie.
+        self.spread = (high - low) / 2 or float(np.std(y - self.centre)) or 1.0
+        self.base.resolve(y, self.centre, self.spread)
+        return self.spread
+
+    def atoms(self) -> list[str]:
+        return [self.locations, self.precisions]
+
+    def draw_prior(self, chains: int, generator: Generator) -> State:
+        state = draw_scalars(self.base.scalars(), chains, generator)
+        nothing = Moments(*self.anchor.new_zeros(3, chains, self.components))
+        return state | self._draw_atoms(state, nothing, generator)
+
+    def log_prior(self, state: State) -> Tensor:
+        atoms = self.base.log_density(state, state[self.locations], state[self.precisions]).sum(1)
+        return sum((scalar.log_prior(state) for scalar in self.base.scalars()), atoms)
+
+    def forward(self, state: State) -> Tensor:
+        # The table is the sweep's largest cost. Standardised values make float32 safe for it.
+        y = ((state[self.response] - self.offset(state) - self.centre) / self.spread).float()
+        locations = ((state[self.locations] - self.centre) / self.spread).clamp(-1e15, 1e15).float()
+        precisions = state[self.precisions][..., None]
+        height = (0.5 * (precisions.log() - LOG_TWO_PI)).float()
+        sharpness = (precisions * (-0.5 * self.spread**2)).float()
+        return (y[:, None] - locations[..., None]).square_().mul_(sharpness).add_(height)
+
+    def simulate(self, state: State, generator: Generator) -> State:
+        deviation = take(state[self.precisions], state[ALLOCATIONS]).rsqrt()
+        return {
+            self.response: self.location(state) + deviation * random.normal(deviation, generator)
+        }
+
+    def own_locations(self, state: State) -> tuple[Tensor, Tensor]:
+        y = state[self.response]
+        return y, torch.full_like(y, 10 / self.spread**2)
+
+    def expand(self, state: State) -> Expansion:
+        precision = take(state[self.precisions], state[ALLOCATIONS])
+        return Expansion.normal(self.location(state) - state[self.response], precision)
+
+    def expand_atoms(self, state: State) -> Expansion:
+        precision = self.base.mean_precision(state)[:, None] * state[self.precisions]
+        return Expansion.normal(state[self.locations] - self.base.mean, precision)
+
+    def start_atoms(self, locations: Tensor, residual: Tensor, generator: Generator) -> State:
+        chains, variance = len(locations), self.spread**2
+        state = self.base.mean_precision.start(chains, generator, 1e-3, 1)
+        state |= self.base.rate.start(chains, generator, 1e-3 * variance, variance)
+        precisions = torch.full_like(locations, 100 / variance)
+        return state | {self.locations: locations, self.precisions: precisions}
+
+    def moves(self) -> Moves:
+        free = [scalar for scalar in self.base.scalars() if scalar.free]
+        steps = [Step(scalar.entry, Tuned(partial(self._update_base, scalar))) for scalar in free]
+        return [*(steps or [Step(self.key("atoms"), self._update_atoms)]), *super().moves()]
+
+    def variables(self) -> list[Variable]:
+        return [Variable(scalar.entry) for scalar in self.base.scalars() if scalar.free]
+
+    def priors(self) -> dict[str, str]:
+        return self.base.priors()
+
+    def _moments(self, state: State) -> Moments:
+        allocations = state[ALLOCATIONS]
+        y = state[self.response] - self.offset(state)
+        count = sum_by(y.new_ones(1, 1), allocations, self.components)
+        mean = sum_by(y, allocations, self.components) / count.clamp(min=1)
+        squares = sum_by((y - take(mean, allocations)).square_(), allocations, self.components)
+        return Moments(count, mean, squares)
+
+    def _draw_atoms(self, state: State, moments: Moments, generator: Generator) -> State:
+        return dict(zip(self.atoms(), self.base.draw(state, moments, generator), strict=True))
+
+    def _update_atoms(self, state: State, generator: Generator) -> Move:
+        return Move(self._draw_atoms(state, self._moments(state), generator))
+
+    def _update_base(
+        self, scalar: Scalar, state: State, generator: Generator, scale: Tensor
+    ) -> Move:
+        """A hyperparameter with the atoms integrated out, then the atoms."""
+        moments = self._moments(state)
+        proposal, log_ratio = scalar.propose(state, generator, scale)
+        gain = self.base.log_evidence(state | proposal, moments)
+        gain = gain - self.base.log_evidence(state, moments)
+        move = metropolis(state, proposal, log_ratio + gain.sum(1), generator)
+        atoms = self._draw_atoms(state | move.updates, moments, generator)
+        return Move(move.updates | atoms, move.statistics)

@@ -1,0 +1,192 @@
+"""The Poisson kernel."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+from torch.distributions import Normal
+
+from bnpts.data.counts import Bounds, Counts
+from bnpts.data.panel import Panel
+from bnpts.errors import InputError
+from bnpts.gibbs import Move, State, Step
+from bnpts.modules.kernels.location import LocationKernel
+from bnpts.modules.newton import Expansion, newton_update
+from bnpts.modules.part import ALLOCATIONS, Jump, Moves, Proposal
+from bnpts.modules.scalar import read_prior
+from bnpts.numerics import random
+from bnpts.numerics.indexing import take
+from bnpts.numerics.logspace import log_normal, log_poisson, log_poisson_between, log_sum_exp
+
+SPREAD = 0.5
+"""A typical deviation of a log rate, which has no units to scale to."""
+
+
+class PoissonKernel(LocationKernel):
+    """`y ~ Poisson(exposure exp(m[k] + effects))`, with atoms `m[k] ~ base`.
+
+    Args:
+        exposure: the column of populations or expected counts. Without one, it is 1.
+        base: a Normal on the log rate. By default it is centred on the pooled rate, with a
+            standard deviation of 1 or twice that of the rows' log rates, whichever is more.
+        censored: `(lower, upper)`, each a number or a column. A row whose count is empty is known
+            to lie within them, both included. If its bounds are empty too, it is just missing.
+
+    Example:
+        PoissonKernel("cases", exposure="population", censored=(0, 15))
+    """
+
+    log_exposure: Tensor
+    hidden: Tensor
+    bounds: Tensor
+
+    def __init__(
+        self,
+        response: str,
+        exposure: str | None = None,
+        base: Normal | None = None,
+        censored: Bounds | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(response, name)
+        if not (base is None or isinstance(base, Normal)):
+            raise InputError(f"PoissonKernel's `base` must be a Normal, not {base!r}.")
+        self.base = None if base is None else tuple(read_prior("base", base)[1].values())
+        self.counts = Counts(response, exposure, censored)
+        self.intervals = self.key("intervals")
+
+    def observed(self, panel: Panel) -> np.ndarray:
+        return self.counts.read(panel).informative
+
+    def resolve(self, rows: Panel) -> float:
+        counts = self.counts.read(rows)
+        self.centre = math.log((counts.values.sum() + 0.5) / counts.exposure.sum())
+        rates = np.log((counts.values + 0.5) / (counts.exposure + 0.5 / math.exp(self.centre)))
+        self.prior_mean, self.prior_scale = self.base or (self.centre, max(1, 2 * rates.std()))
+        return SPREAD
+
+    def attach(self, rows: Panel) -> Panel:
+        super().attach(rows)
+        counts = self.counts.read(rows)
+        self.keep(y=counts.values[None], log_exposure=np.log(counts.exposure.clip(min=1e-300)))
+        self.keep(hidden=np.flatnonzero(counts.censored), bounds=counts.bounds[counts.censored])
+        return rows
+
+    def placeholders(self) -> dict[str, float]:
+        return {self.responses[0]: 1.0}
+
+    def data(self) -> State:
+        """A censored row's response is only a guide for proposals: its interval is the datum."""
+        return super().data() | {self.intervals: self.bounds[None].clamp(max=1e18)}
+
+    def display(self, state: State) -> tuple[str, Tensor]:
+        return f"log rate of {self.responses[0]}", self.own_locations(state)[0]
+
+    def atoms(self) -> list[str]:
+        return [self.locations]
+
+    def mean(self, location: Tensor) -> Tensor:
+        return location.exp()
+
+    def draw_prior(self, chains: int, generator: Generator) -> State:
+        noise = random.normal(self.anchor, generator, (chains, self.components))
+        return {self.locations: self.prior_mean + self.prior_scale * noise}
+
+    def log_prior(self, state: State) -> Tensor:
+        return self._log_base(state[self.locations]).sum(1)
+
+    def forward(self, state: State) -> Tensor:
+        # Written as deviations from each row's own rate, large counts are safe in float32.
+        own, size = self.own_locations(state)
+        y, offset = state[self.response], self.offset(state)
+        height = log_poisson(y, size.log()).float()[:, None]
+        rows = (offset - own + self.centre).float()[:, None]
+        gap = (rows + (state[self.locations] - self.centre).float()[..., None]).clamp_(max=30)
+        table = torch.addcmul(height, y.float()[:, None], gap)
+        table = table.addcmul_(size.float()[:, None], gap.expm1(), value=-1)
+        if len(self.hidden):
+            log_mean = (offset + self.log_exposure)[:, None, self.hidden]
+            lower, upper = state[self.intervals][:, None].unbind(-1)
+            mass = log_poisson_between(lower, upper, log_mean + state[self.locations][..., None])
+            table = table.index_copy(2, self.hidden, mass.clamp(min=-1e30).float())
+        return table
+
+    def simulate(self, state: State, generator: Generator) -> State:
+        """A row that was censored reports whether it fell below its interval, in it, or above."""
+        mean = (self.location(state) + self.log_exposure).clamp(max=40).exp()
+        y = torch.poisson(mean, generator)
+        count, (lower, upper) = y[:, self.hidden], self.bounds.clamp(max=1e18).T
+        below, above = count < lower, count > upper
+        first = torch.where(above, upper + 1, lower * ~below)
+        last = torch.where(above, 1e18, torch.where(below, lower - 1, upper))
+        guide = torch.minimum((first + last) / 2, 2 * first + 10)
+        intervals = torch.stack([first, last], -1)
+        return {self.response: y.index_copy(1, self.hidden, guide), self.intervals: intervals}
+
+    def own_locations(self, state: State) -> tuple[Tensor, Tensor]:
+        size = state[self.response] + 0.5
+        return size.log() - self.log_exposure, size
+
+    def expand(self, state: State) -> Expansion:
+        log_mean = self.location(state) + self.log_exposure
+        y, mean = state[self.response], log_mean.exp()
+        log_density = y * log_mean - mean
+        if len(self.hidden):
+            lower, upper = state[self.intervals].unbind(-1)
+            mass = log_poisson_between(lower, upper, log_mean[:, self.hidden])
+            log_density = log_density.index_copy(1, self.hidden, mass)
+            y = y.expand_as(mean).index_copy(
+                1, self.hidden, mean[:, self.hidden].clamp(lower, upper)
+            )
+        # With this curvature a Newton step is log(y / mean) to third order, and never overshoots.
+        return Expansion(log_density, y - mean, 0.5 * (y + mean))
+
+    def expand_atoms(self, state: State) -> Expansion:
+        precision = self.anchor + self.prior_scale**-2
+        return Expansion.normal(state[self.locations] - self.prior_mean, precision)
+
+    def moves(self) -> Moves:
+        births = Jump(self.key("atom from data"), self._propose_atom, every=4)
+        return [Step(self.key("atoms"), self._update_atoms), *super().moves(), births]
+
+    def priors(self) -> dict[str, str]:
+        return {self.key("base"): f"Normal({self.prior_mean:.6g}, {self.prior_scale:.6g})"}
+
+    def notes(self) -> list[str]:
+        censored = [f"{len(self.hidden):,} counts are censored"] if len(self.hidden) else []
+        return super().notes() + censored
+
+    def _log_base(self, locations: Tensor) -> Tensor:
+        return log_normal(locations, self.prior_mean, self.anchor + self.prior_scale**2)
+
+    def _update_atoms(self, state: State, generator: Generator) -> Move:
+        def expand(locations: Tensor) -> Expansion:
+            trial = state | {self.locations: locations}
+            rows = self.expand(trial).sum_by(state[ALLOCATIONS], self.components)
+            return rows.plus(self.expand_atoms(trial))
+
+        locations, statistics = newton_update(state[self.locations], expand, generator, exact=False)
+        return Move({self.locations: locations}, statistics)
+
+    def _propose_atom(self, state: State, log_weights: Tensor, generator: Generator) -> Proposal:
+        """Replace one atom by a draw from the base or, as often, from near a row's own rate.
+
+        A vague base almost never offers an atom near the data, so clusters would rarely be born.
+        """
+        locations = state[self.locations]
+        own, size = self.own_locations(state)
+        centres = (own - self.offset(state)).expand(len(locations), -1)
+        variances = size.reciprocal().expand_as(centres)
+        which, row, source = random.uniform(locations, generator, (3, len(locations), 1))
+        which, row = (which * self.components).long(), (row * centres.shape[1]).long()
+        noise = random.normal(source, generator)
+        near = take(centres, row) + take(variances, row).sqrt() * noise
+        new = torch.where(source < 0.5, near, self.prior_mean + self.prior_scale * noise)
+        both = torch.cat([take(locations, which), new], 1)
+        from_rows = log_sum_exp(
+            log_normal(both[..., None], centres[:, None], variances[:, None]), 2
+        )
+        log_base = self._log_base(both)
+        excess = log_base - torch.logaddexp(log_base, from_rows - math.log(centres.shape[1]))
+        return Proposal({self.locations: locations.scatter(1, which, new)}, excess.diff()[:, 0])

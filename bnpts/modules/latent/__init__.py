@@ -1,0 +1,1 @@
+"""Stationary Gaussian processes with unit variance, which drive the sticks."""

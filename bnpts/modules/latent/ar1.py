@@ -1,0 +1,43 @@
+"""The first-order autoregression."""
+
+from torch import Generator
+from torch.distributions import Uniform
+from torch.nn.functional import pad
+
+from bnpts.data.panel import Panel
+from bnpts.errors import InputError
+from bnpts.gibbs import State
+from bnpts.modules.latent.process import Process
+from bnpts.modules.scalar import Prior, Scalar
+from bnpts.numerics.markov import GaussianChain
+
+
+class AR1(Process):
+    """`eps[1] ~ N(0, 1)`, and `eps[t] = psi eps[t-1] + N(0, 1 - psi^2)`.
+
+    Args:
+        psi: the correlation of neighbouring times. By default Uniform(-1, 1).
+    """
+
+    def __init__(self, psi: Prior | None = None, name: str | None = None) -> None:
+        super().__init__(name)
+        self.psi = Scalar(self.key("psi"), Uniform(-1.0, 1.0) if psi is None else psi, -1, 1)
+
+    def bind(self, panel: Panel) -> None:
+        if panel.timeline.step is None:
+            raise InputError(
+                f"AR1 needs equally spaced times, and column {panel.time!r} has "
+                f"{panel.timeline.spacing}. Pass a `time_step` that divides them all, round the "
+                "times to a grid, or use the visit number as the time."
+            )
+        super().bind(panel)
+
+    def scalars(self) -> list[Scalar]:
+        return [self.psi]
+
+    def start(self, chains: int, generator: Generator) -> State:
+        return self.psi.start(chains, generator, -0.95, 0.95)
+
+    def forward(self, state: State) -> GaussianChain:
+        slope = pad(self.psi(state)[..., None, None].expand(-1, 1, self.times - 1), (1, 0))
+        return GaussianChain(slope, slope.new_zeros(self.times), ((1 - slope) * (1 + slope)).sqrt())

@@ -1,0 +1,106 @@
+"""What every part of a model has in common."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+
+from bnpts.gibbs import State, Step
+
+ALLOCATIONS = "allocations"
+"""The state's (chain, item) components. An item is what is allocated: a row, or a subject."""
+
+
+@dataclass(frozen=True)
+class Variable:
+    """An entry of the state that ignores labels, and so belongs in the posterior.
+
+    Args:
+        axes: the names and labels of its axes after the chain's.
+        monitored: whether convergence is judged on it. One value per unit is too many for that.
+    """
+
+    name: str
+    axes: dict[str, Sequence[object]] = field(default_factory=dict)
+    monitored: bool = True
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """New values, to be judged on the likelihood with the allocations summed out.
+
+    Args:
+        log_ratio: (chain, block), the log of the prior and proposal ratios.
+        blocks: (item,), the block of each item. Blocks are judged apart, so the updates are
+            (chain, block, ...). None makes one block, with a `log_ratio` of shape (chain,).
+    """
+
+    updates: State
+    log_ratio: Tensor
+    blocks: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Jump:
+    """A step that the mixture builds from `propose(state, log_weights, generator)`.
+
+    The proposal must neither read the allocations nor change the weights.
+    """
+
+    name: str
+    propose: Callable[[State, Tensor, Generator], Proposal]
+    every: int = 1
+
+
+class Part(torch.nn.Module):
+    """Holds priors and constants as buffers. What a chain changes lives in a `State`.
+
+    Args:
+        name: a prefix for its state entries and steps, for when two parts' would collide.
+    """
+
+    anchor: Tensor
+
+    def __init__(self, name: str | None = None) -> None:
+        super().__init__()
+        self.name = name
+        # Follows `.to()`, so that new tensors can take its device and dtype.
+        self.register_buffer("anchor", torch.zeros((), dtype=torch.float64), persistent=False)
+
+    def key(self, word: str) -> str:
+        """The name of one of its state entries or steps."""
+        return word if self.name is None else f"{self.name}_{word}"
+
+    def keep(self, **constants: np.ndarray | Tensor | float) -> None:
+        """Register buffers: whole numbers and masks as they are, other numbers in float64."""
+        for name, value in constants.items():
+            tensor = (
+                value if isinstance(value, Tensor) else torch.from_numpy(np.array(value, order="C"))
+            )
+            dtype = self.anchor.dtype if tensor.is_floating_point() else None
+            self.register_buffer(name, tensor.to(self.anchor.device, dtype))
+
+    def draw_prior(self, chains: int, generator: Generator) -> State:
+        """Its entries of the state, drawn from the prior."""
+        raise NotImplementedError
+
+    def log_prior(self, state: State) -> Tensor:
+        """(chain,): the log density of that draw."""
+        raise NotImplementedError
+
+    def variables(self) -> list[Variable]:
+        """What it adds to the posterior."""
+        return []
+
+    def priors(self) -> dict[str, str]:
+        """Its resolved priors, in words."""
+        return {}
+
+    def notes(self) -> list[str]:
+        """What a user should know of how it read the data."""
+        return []
+
+
+Moves = list[Step | Jump]

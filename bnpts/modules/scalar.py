@@ -1,0 +1,163 @@
+"""A scalar hyperparameter: a number, which fixes it, or a distribution, which is its prior."""
+
+import math
+from collections.abc import Callable
+from numbers import Real
+
+import torch
+from torch import Generator, Tensor
+from torch import distributions as dist
+
+from bnpts.errors import InputError, listing
+from bnpts.gibbs import Move, State, Step, Tuned, metropolis
+from bnpts.modules.distributions import Grid, LogUniform
+from bnpts.modules.part import Part, Variable
+from bnpts.numerics import random
+
+Prior = float | dist.Distribution
+
+# Torch's distributions take no generator, so each is drawn from its quantile function or from
+# Gamma draws. A subclass, as each of Pyro's is, counts as its family.
+_BY_QUANTILE = (
+    *(dist.Uniform, dist.Normal, dist.LogNormal, dist.HalfNormal, dist.Exponential),
+    *(dist.Cauchy, dist.HalfCauchy, dist.Laplace, dist.Weibull, LogUniform, Grid),
+)
+_FAMILIES = (*_BY_QUANTILE, dist.Gamma, dist.InverseGamma, dist.Beta)
+
+
+class Scalar(Part):
+    """One value a chain, between `low` and `high`. A prior that reaches past them is truncated.
+
+    Torch's distributions ignore `.to()` and default to float32, so this keeps the family, and the
+    parameters as a buffer.
+
+    Args:
+        closed: whether the value may equal `low`.
+    """
+
+    parameters_: Tensor
+
+    def __init__(
+        self,
+        name: str,
+        prior: Prior,
+        low: float = 0.0,
+        high: float = math.inf,
+        closed: bool = False,
+    ) -> None:
+        super().__init__()
+        self.entry = name
+        self.family, self.arguments = read_prior(name, prior)
+        self.keep(parameters_=torch.tensor(list(self.arguments.values()), dtype=torch.float64))
+        if self.family is None or self.family is Grid:
+            ends = [value for word, value in self.arguments.items() if word != "points"]
+            if not all(low < end < high or (closed and end == low) for end in ends):
+                raise InputError(f"{name} must lie between {low:g} and {high:g}, not be {self}.")
+            self.low, self.high, self.quantiles = ends[0], ends[-1], (0.0, 1.0)
+        else:
+            self._truncate(low, high)
+
+    @property
+    def free(self) -> bool:
+        return self.family is not None
+
+    def __str__(self) -> str:
+        values = ", ".join(f"{value:.6g}" for value in self.arguments.values())
+        return values if self.family is None else f"{self.family.__name__}({values})"
+
+    def extra_repr(self) -> str:
+        return str(self)
+
+    def forward(self, state: State) -> Tensor:
+        """(chain,): its value."""
+        return state[self.entry]
+
+    def draw_prior(self, chains: int, generator: Generator) -> State:
+        first, *rest = self.parameters_[:, None].expand(-1, chains)
+        if self.family is None:
+            return {self.entry: first.clone()}
+        if self.family in _BY_QUANTILE:
+            start, end = self.quantiles
+            value = self._prior().icdf(start + (end - start) * random.uniform(first, generator))
+        elif self.family is dist.Beta:
+            value = random.log_beta(first, rest[0], generator)[0].exp()
+        else:
+            value = (random.log_gamma(first, generator) - rest[0].log()).clamp(-690, 690).exp()
+            value = value if self.family is dist.Gamma else value.reciprocal()
+        return {self.entry: value}
+
+    def start(self, chains: int, generator: Generator, low: float, high: float) -> State:
+        """A prior draw, pulled into [low, high] as far as the prior allows."""
+        value = self.draw_prior(chains, generator)[self.entry]
+        usable = self.family is not Grid and self.low < high and low < self.high
+        return {self.entry: value.clamp(low, high) if usable else value}
+
+    def log_prior(self, state: State) -> Tensor:
+        value = self(state)
+        if self.family is None:
+            return torch.zeros_like(value)
+        log_density = self._prior().log_prob(value) - math.log(
+            self.quantiles[1] - self.quantiles[0]
+        )
+        if self.family is Grid:
+            return log_density
+        return log_density.where((self.low < value) & (value < self.high), -math.inf)
+
+    def propose(self, state: State, generator: Generator, scale: Tensor) -> tuple[State, Tensor]:
+        """A random walk on the whole line, and the log of its prior and proposal ratios.
+
+        On a grid it is a fresh draw from the prior.
+        """
+        value = self(state)
+        if self.family is Grid or self.family is None:
+            return self.draw_prior(len(value), generator), torch.zeros_like(value)
+        factor = torch.exp(scale.clamp(max=10) * random.normal(value, generator))
+        above = (value - self.low) * factor
+        if self.high < math.inf:  # multiply the odds
+            shrink = (self.high - self.low) / (above + (self.high - value))
+            above, factor = above * shrink, factor * shrink.square()
+        proposed = self.low + above
+        before, after = self.log_prior({self.entry: torch.stack([value, proposed])})
+        return {self.entry: proposed}, after - before + factor.log()
+
+    def variables(self) -> list[Variable]:
+        return [Variable(self.entry, monitored=self.free)]
+
+    def priors(self) -> dict[str, str]:
+        return {self.entry: str(self)}
+
+    def _prior(self) -> dist.Distribution:
+        assert self.family is not None
+        return self.family(*self.parameters_.unbind(), validate_args=False)
+
+    def _truncate(self, low: float, high: float) -> None:
+        prior = self._prior()
+        start = float(getattr(prior.support, "lower_bound", -math.inf))
+        end = float(getattr(prior.support, "upper_bound", math.inf))
+        self.low, self.high = max(low, start), min(high, end)
+        cut = start < low or high < end
+        if not self.low < self.high or (cut and self.family not in _BY_QUANTILE):
+            raise InputError(
+                f"{self.entry} lies between {low:g} and {high:g}: {self} cannot be its prior."
+            )
+        self.quantiles = (
+            float(prior.cdf(self.anchor + low)) if start < low else 0.0,
+            float(prior.cdf(self.anchor + high)) if high < end else 1.0,
+        )
+
+
+def draw_scalars(scalars: list[Scalar], chains: int, generator: Generator) -> State:
+    return {scalar.entry: scalar(scalar.draw_prior(chains, generator)) for scalar in scalars}
+
+
+def read_prior(name: str, prior: Prior) -> tuple[type[dist.Distribution] | None, dict[str, float]]:
+    """A prior's family, or None for a number, and its arguments in the constructor's order."""
+    if isinstance(prior, Real):
+        return None, {"value": float(prior)}
+    family = next((kind for kind in type(prior).__mro__ if kind in _FAMILIES), None)
+    if family is None or prior.batch_shape.numel() != 1:  # type: ignore[union-attr]
+        known = listing((kind.__name__ for kind in _FAMILIES), 20)
+        raise InputError(f"{name} takes a number or a scalar prior, not {prior!r}. Use {known}.")
+    code = family.__init__.__code__
+    names = code.co_varnames[1 : code.co_varnames.index("validate_args")]
+    return family, {word: float(getattr(prior, word)) for word in names}

@@ -1,0 +1,109 @@
+"""The interface of a prior on weights."""
+
+from typing import Literal
+
+import torch
+from torch import Generator, Tensor
+
+from bnpts.data.panel import Panel
+from bnpts.errors import InputError
+from bnpts.gibbs import State, Step
+from bnpts.modules.part import ALLOCATIONS, Part, Variable
+from bnpts.modules.scalar import Scalar, draw_scalars
+from bnpts.numerics.indexing import sum_by
+from bnpts.numerics.logspace import break_sticks
+
+Truncation = int | Literal["auto"]
+FIRST_TRUNCATION = 16
+MAX_TRUNCATION = 256
+
+
+class Weights(Part):
+    """Stick-breaking weights. Items of one group, such as a time, share theirs.
+
+    Args:
+        truncation: the number of components, or "auto" to let warm-up grow it.
+    """
+
+    group: Tensor
+    groups: int
+
+    def __init__(self, truncation: Truncation, name: str | None) -> None:
+        super().__init__(name)
+        self.sticks = self.key("sticks")
+        self.automatic = truncation == "auto"
+        if not (self.automatic or truncation in range(1, MAX_TRUNCATION + 1)):
+            raise InputError(
+                f"`truncation` is 'auto' or a whole number from 1 to {MAX_TRUNCATION}, "
+                f"not {truncation!r}."
+            )
+        self.components = FIRST_TRUNCATION if self.automatic else int(truncation)
+
+    def bind(self, items: Panel) -> None:
+        """Learn what the model needs from the data it is fitted to, one row an item."""
+
+    def attach(self, items: Panel) -> None:
+        """Set `groups`, and keep each item's `group`, for those items or for new ones."""
+        raise NotImplementedError
+
+    def scalars(self) -> list[Scalar]:
+        """Its hyperparameters."""
+        return []
+
+    def draw_sticks(self, state: State, chains: int, generator: Generator) -> Tensor:
+        """The sticks' parameters (chain, stick, ...) from their prior, given the scalars."""
+        raise NotImplementedError
+
+    def start(self, state: State, generator: Generator) -> State:
+        """Dispersed starting values that suit the state's allocations."""
+        raise NotImplementedError
+
+    def log_sticks(self, state: State) -> tuple[Tensor, Tensor]:
+        """log xi and log(1 - xi), each (chain, stick, group)."""
+        raise NotImplementedError
+
+    def steps(self) -> list[Step]:
+        """Its updates given the allocations."""
+        raise NotImplementedError
+
+    def relabel(
+        self, state: State, counts: Tensor, order: Tensor, generator: Generator
+    ) -> tuple[State, Tensor]:
+        """Propose sticks for when component k takes the items of component `order[chain, k]`.
+
+        Returns:
+            Updates (chain, stick, ...) and each stick's (chain, stick) term of the log ratio.
+        """
+        raise NotImplementedError
+
+    def draw_prior(self, chains: int, generator: Generator) -> State:
+        state = draw_scalars(self.scalars(), chains, generator)
+        return state | {self.sticks: self.draw_sticks(state, chains, generator)}
+
+    def variables(self) -> list[Variable]:
+        return [variable for scalar in self.scalars() for variable in scalar.variables()]
+
+    def priors(self) -> dict[str, str]:
+        return {scalar.entry: str(scalar) for scalar in self.scalars()}
+
+    def extend(self, state: State, generator: Generator) -> State:
+        """The state's sticks, followed by more from the prior after the truncation has grown."""
+        fresh = self.draw_sticks(state, len(state[ALLOCATIONS]), generator)
+        old = state[self.sticks]
+        return {self.sticks: torch.cat([old, fresh[:, old.shape[1] :]], 1)}
+
+    def forward(self, state: State) -> Tensor:
+        """The log weights (chain, component, group)."""
+        return break_sticks(*self.log_sticks(state))
+
+    def counts(self, state: State) -> Tensor:
+        """(chain, component, group): the number of items in each."""
+        cells = torch.add(self.group, state[ALLOCATIONS], alpha=self.groups)
+        counts = sum_by(self.anchor.new_ones(1, 1), cells, self.components * self.groups)
+        return counts.view(-1, self.components, self.groups)
+
+
+def stick_counts(counts: Tensor) -> tuple[Tensor, Tensor]:
+    """The items that take each stick, and those that pass it: each (chain, stick, group)."""
+    running = counts.cumsum(1)
+    return counts[:, :-1], running[:, -1:] - running[:, :-1]

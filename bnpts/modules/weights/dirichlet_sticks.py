@@ -1,0 +1,90 @@
+"""The Dirichlet process."""
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+from torch.distributions import Gamma
+
+from bnpts.data.panel import Panel
+from bnpts.gibbs import Move, State, Step, Tuned, metropolis
+from bnpts.modules.part import ALLOCATIONS, Variable
+from bnpts.modules.scalar import Prior, Scalar
+from bnpts.modules.weights.base import Truncation, Weights, stick_counts
+from bnpts.numerics import random
+from bnpts.numerics.indexing import take
+from bnpts.numerics.logspace import log1mexp
+
+
+class DirichletSticks(Weights):
+    """One set of weights for all items: `xi[k] ~ Beta(1, alpha)`.
+
+    The state holds `-log(1 - xi)`, which is Exponential(alpha) and never rounds to a bound.
+
+    Args:
+        alpha: the concentration. By default Gamma(2, 2).
+        truncation: 1 gives the parametric model.
+    """
+
+    def __init__(
+        self, alpha: Prior | None = None, truncation: Truncation = "auto", name: str | None = None
+    ) -> None:
+        super().__init__(truncation, name)
+        if alpha is None:
+            alpha = Gamma(2.0, 2.0) if self.components > 1 else 1.0
+        self.alpha = Scalar(self.key("alpha"), alpha)
+
+    def attach(self, items: Panel) -> None:
+        self.groups = 1
+        self.keep(group=np.zeros(len(items), dtype=int))
+
+    def scalars(self) -> list[Scalar]:
+        return [self.alpha]
+
+    def draw_sticks(self, state: State, chains: int, generator: Generator) -> Tensor:
+        counts = self.anchor.new_zeros(chains, self.components, 1)
+        return self._draw_sticks(state, counts, generator)[self.sticks]
+
+    def log_prior(self, state: State) -> Tensor:
+        alpha = self.alpha(state)[:, None, None]
+        return self.alpha.log_prior(state) + (alpha.log() - alpha * state[self.sticks]).sum((1, 2))
+
+    def log_sticks(self, state: State) -> tuple[Tensor, Tensor]:
+        return log1mexp(-state[self.sticks]), -state[self.sticks]
+
+    def start(self, state: State, generator: Generator) -> State:
+        alpha = self.alpha.start(len(state[ALLOCATIONS]), generator, 0.1, 10)
+        return alpha | self._draw_sticks(alpha, self.counts(state), generator)
+
+    def steps(self) -> list[Step]:
+        return [Step(self.sticks, Tuned(self._update) if self.alpha.free else self._redraw)]
+
+    def relabel(
+        self, state: State, counts: Tensor, order: Tensor, generator: Generator
+    ) -> tuple[State, Tensor]:
+        swapped = take(counts, order)
+        log_ratio = self._log_evidence(state, swapped) - self._log_evidence(state, counts)
+        return self._draw_sticks(state, swapped, generator), log_ratio
+
+    def _update(self, state: State, generator: Generator, scale: Tensor) -> Move:
+        """alpha with the sticks integrated out, then the sticks."""
+        counts = self.counts(state)
+        proposal, log_ratio = self.alpha.propose(state, generator, scale)
+        gain = self._log_evidence(proposal, counts) - self._log_evidence(state, counts)
+        move = metropolis(state, proposal, log_ratio + gain.sum(1), generator)
+        sticks = self._draw_sticks(move.updates, counts, generator)
+        return Move(move.updates | sticks, move.statistics)
+
+    def _redraw(self, state: State, generator: Generator) -> Move:
+        return Move(self._draw_sticks(state, self.counts(state), generator))
+
+    def _draw_sticks(self, state: State, counts: Tensor, generator: Generator) -> State:
+        taken, passed = stick_counts(counts)
+        alpha = self.alpha(state)[:, None, None]
+        return {self.sticks: -random.log_beta(1 + taken, alpha + passed, generator)[1]}
+
+    def _log_evidence(self, state: State, counts: Tensor) -> Tensor:
+        """(chain, stick): the log probability of its counts, B(1 + n, alpha + m) / B(1, alpha)."""
+        taken, passed = stick_counts(counts)
+        alpha = self.alpha(state)[:, None, None]
+        a, b = 1 + taken, alpha + passed
+        return (alpha.log() + torch.lgamma(a) + torch.lgamma(b) - torch.lgamma(a + b))[..., 0]

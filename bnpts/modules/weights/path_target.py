@@ -1,0 +1,80 @@
+"""The law of the sticks' paths given the allocations."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Generator, Tensor
+
+from bnpts.numerics import random
+from bnpts.numerics.markov import GaussianChain, Sites
+
+
+class ChainDynamics:
+    """A Gaussian chain over (chain, stick, time), as particles (particle, chain, stick, 1) see it."""
+
+    def __init__(self, chain: GaussianChain) -> None:
+        self.slope, self.intercept, self.scale = (
+            term.split(1, -1) for term in (chain.slope, chain.intercept, chain.scale)
+        )
+
+    def start(self, particles: int, generator: Generator) -> Tensor:
+        return self.move(0, self.scale[0].new_zeros(particles, *self.scale[0].shape), generator)
+
+    def move(self, time: int, previous: Tensor, generator: Generator) -> Tensor:
+        noise = random.normal(previous, generator)
+        return torch.addcmul(self._mean(time, previous), self.scale[time], noise)
+
+    def log_density(self, time: int, previous: Tensor | None, current: Tensor) -> Tensor:
+        """Up to a constant, which all particles share."""
+        mean = self.intercept[0] if previous is None else self._mean(time, previous)
+        return ((current - mean) / self.scale[time]).square_().mul_(-0.5)
+
+    def _mean(self, time: int, previous: Tensor) -> Tensor:
+        return torch.addcmul(self.intercept[time], self.slope[time], previous)
+
+
+@dataclass(frozen=True)
+class PathPosterior:
+    """Each stick's path, as the `guide` (the prior times the sites) reweighted by what is left.
+
+    Given the allocations, sticks are independent, and a stick sees only how many items take it
+    and how many pass it. All tensors are (chain, stick, time).
+    """
+
+    prior: GaussianChain
+    guide: GaussianChain
+    sites: Sites
+    taken: Tensor
+    passed: Tensor
+    log_sticks: Callable[[Tensor], tuple[Tensor, Tensor]]
+
+    def log_likelihood(self, paths: Tensor, times: slice = slice(None)) -> Tensor:
+        log_take, log_leave = self.log_sticks(paths)
+        return torch.addcmul(self.taken[..., times] * log_take, self.passed[..., times], log_leave)
+
+    def log_whitened(self, paths: Tensor) -> Tensor:
+        """(chain, stick): the joint log density, in the coordinates that whiten the guide."""
+        log_joint = self.prior.log_density(paths) + self.log_likelihood(paths).sum(-1)
+        return log_joint + self.guide.log_determinant()
+
+
+class PathTarget:
+    """A `PathPosterior` as a target for a particle filter.
+
+    The guide has already seen every time's site, so a particle's weight is only the error of the
+    current one, and very few particles suffice.
+    """
+
+    def __init__(self, posterior: PathPosterior) -> None:
+        self.posterior = posterior
+        self.times = posterior.taken.shape[-1]
+        self.proposal = ChainDynamics(posterior.guide)
+
+    def weigh(self, time: int, previous: Tensor | None, current: Tensor) -> Tensor:
+        now = slice(time, time + 1)
+        site = Sites(*(term[..., now] for term in self.posterior.sites))
+        return self.posterior.log_likelihood(current, now) - site.log_factor(current)
+
+    def link(self, time: int, previous: Tensor, current: Tensor) -> Tensor:
+        return self.proposal.log_density(time, previous, current)

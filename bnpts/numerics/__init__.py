@@ -1,0 +1,1 @@
+"""Tensors in, tensors out: log-space functions, random draws and Gaussian algebra."""

@@ -1,0 +1,50 @@
+"""Dense Gaussians in information form."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Generator, Tensor
+
+from bnpts.numerics import random
+from bnpts.numerics.logspace import LOG_TWO_PI
+
+
+def cholesky(matrix: Tensor) -> Tensor:
+    """The lower Cholesky factor, NaN where there is none. It never waits for the device."""
+    factor, failure = torch.linalg.cholesky_ex(matrix)
+    return factor.masked_fill((failure > 0)[..., None, None], torch.nan)
+
+
+def log_diagonal(factor: Tensor) -> Tensor:
+    """The log determinant of a triangular matrix."""
+    return factor.diagonal(dim1=-2, dim2=-1).log().sum(-1)
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    """N(mean, (root root')^-1), with `mean` (..., size) and lower `root` (..., size, size)."""
+
+    mean: Tensor
+    root: Tensor
+
+    @classmethod
+    def from_information(cls, precision: Tensor, shift: Tensor) -> "Gaussian":
+        """The law whose log density is `shift' x - x' precision x / 2` plus a constant."""
+        root = cholesky(precision)
+        half = torch.linalg.solve_triangular(root, shift[..., None], upper=False)
+        return cls(torch.linalg.solve_triangular(root.mT, half, upper=True)[..., 0], root)
+
+    def colour(self, noise: Tensor) -> Tensor:
+        """Map standard Normal `noise` to this law."""
+        deviation = torch.linalg.solve_triangular(self.root.mT, noise[..., None], upper=True)
+        return self.mean + deviation[..., 0]
+
+    def whiten(self, value: Tensor) -> Tensor:
+        """The inverse of `colour`."""
+        return (self.root * (value - self.mean)[..., None]).sum(-2)
+
+    def draw(self, generator: Generator) -> Tensor:
+        return self.colour(random.normal(self.mean, generator))
+
+    def log_density(self, value: Tensor) -> Tensor:
+        return log_diagonal(self.root) - 0.5 * (self.whiten(value).square() + LOG_TWO_PI).sum(-1)

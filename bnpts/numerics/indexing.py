@@ -1,0 +1,27 @@
+"""Sums and selections over batches."""
+
+import torch
+from torch import Tensor
+
+
+def sum_by(values: Tensor, index: Tensor, size: int) -> Tensor:
+    """Sum (chain, row, ...) into (chain, size, ...) by `index`, which is (row,) or (chain, row)."""
+    index = index.reshape(*torch.atleast_2d(index).shape, *[1] * (values.ndim - 2))
+    values, index = torch.broadcast_tensors(values, index)
+    return values.new_zeros(len(values), size, *values.shape[2:]).scatter_add_(1, index, values)
+
+
+def take(values: Tensor, index: Tensor) -> Tensor:
+    """Pick (chain, row, ...) out of (chain, size, ...) by a (chain, row) `index`."""
+    trailing = values.shape[2:]
+    return values.gather(1, align(index, values).expand(-1, -1, *trailing))
+
+
+def align(leading: Tensor, target: Tensor) -> Tensor:
+    """`leading` with axes appended, so that it broadcasts against `target` from the left."""
+    return leading.reshape(*leading.shape, *[1] * (target.ndim - leading.ndim))
+
+
+def choose(accepted: Tensor, proposed: Tensor, current: Tensor) -> Tensor:
+    """`torch.where`, with `accepted` covering only the leading axes."""
+    return torch.where(align(accepted, proposed), proposed, current)

@@ -1,0 +1,71 @@
+"""Scalar Gaussian Markov chains: the Gaussians with a tridiagonal precision."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from bnpts.numerics.logspace import LOG_TWO_PI
+
+
+class Sites(NamedTuple):
+    """One Gaussian factor `exp(shift x - precision x^2 / 2)` per time, each (..., time)."""
+
+    precision: Tensor
+    shift: Tensor
+
+    def log_factor(self, x: Tensor) -> Tensor:
+        return torch.addcmul(self.shift, self.precision, x, value=-0.5) * x
+
+
+@dataclass(frozen=True)
+class GaussianChain:
+    """`x[t] = slope[t] x[t-1] + intercept[t] + scale[t] noise[t]`, from `x[-1] = 0`.
+
+    The three tensors broadcast to (..., time), and each has the whole time axis.
+    """
+
+    slope: Tensor
+    intercept: Tensor
+    scale: Tensor
+
+    def colour(self, noise: Tensor) -> Tensor:
+        """The path that standard Normal `noise` drives."""
+        inputs = torch.addcmul(self.intercept, self.scale, noise).unbind(-1)
+        path = [inputs[0]]
+        for slope, value in zip(self.slope.unbind(-1)[1:], inputs[1:], strict=True):
+            path.append(torch.addcmul(value, slope, path[-1]))
+        return torch.stack(path, -1)
+
+    def whiten(self, path: Tensor) -> Tensor:
+        """The inverse of `colour`."""
+        return (path - self.intercept - self.slope * pad(path, (1, -1))) / self.scale
+
+    def log_determinant(self) -> Tensor:
+        """The log Jacobian of `colour`."""
+        return self.scale.log().sum(-1)
+
+    def log_density(self, path: Tensor) -> Tensor:
+        return -0.5 * (self.whiten(path).square() + LOG_TWO_PI).sum(-1) - self.log_determinant()
+
+    def given(self, sites: Sites) -> "GaussianChain":
+        """This chain times `sites`, normalised, by a backward information filter.
+
+        The chain must have zero intercepts.
+        """
+        variance = self.scale.square()
+        message = torch.stack(sites)
+        # A message passes back through a transition with its precision times slope^2 and its
+        # shift times slope, both damped by 1 + variance * precision.
+        gain = torch.stack([self.slope.square(), self.slope])
+        one = variance.new_ones(())
+        messages, gains, variances = list(message.unbind(-1)), gain.unbind(-1), variance.unbind(-1)
+        for t in range(len(messages) - 1, 0, -1):
+            damping = torch.addcmul(one, variances[t], messages[t][0])
+            messages[t - 1] = torch.addcdiv(messages[t - 1], gains[t] * messages[t], damping)
+        precision, shift = torch.stack(messages, -1)
+        damping = torch.addcmul(one, variance, precision)
+        variance = variance / damping
+        return GaussianChain(self.slope / damping, variance * shift, variance.sqrt())

@@ -1,0 +1,59 @@
+"""Random draws. Each takes a generator, and a tensor whose device and dtype it follows."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Generator, Tensor
+
+from bnpts.numerics.logspace import exponentiate
+
+
+def seeded(seed: int | None, device: torch.device | str = "cpu") -> Generator:
+    """A generator of its own. Without a seed, it takes one from the operating system."""
+    generator = Generator(device)
+    return generator.manual_seed(generator.seed() if seed is None else seed)
+
+
+def uniform(like: Tensor, generator: Generator, shape: Sequence[int] | None = None) -> Tensor:
+    """Uniform on [0, 1), shaped as `like` unless `shape` is given."""
+    size = like.shape if shape is None else shape
+    return torch.rand(size, generator=generator, dtype=like.dtype, device=like.device)
+
+
+def normal(like: Tensor, generator: Generator, shape: Sequence[int] | None = None) -> Tensor:
+    """Standard Normal, shaped as `like` unless `shape` is given."""
+    size = like.shape if shape is None else shape
+    return torch.randn(size, generator=generator, dtype=like.dtype, device=like.device)
+
+
+def gamma(shape: Tensor, generator: Generator) -> Tensor:
+    """Gamma(shape, 1). For shapes far below 1 it underflows: use `log_gamma`."""
+    return torch._standard_gamma(shape, generator=generator)
+
+
+def log_gamma(shape: Tensor, generator: Generator) -> Tensor:
+    """The log of a Gamma(shape, 1), from Gamma(a) = Gamma(a + 1) U^(1/a)."""
+    return gamma(shape + 1, generator).log() + torch.log1p(-uniform(shape, generator)) / shape
+
+
+def log_beta(a: Tensor, b: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
+    """log X and log(1 - X) for X ~ Beta(a, b)."""
+    first, second = log_gamma(torch.stack(torch.broadcast_tensors(a, b)), generator)
+    total = torch.logaddexp(first, second)
+    return first - total, second - total
+
+
+def categorical(log_mass: Tensor, dim: int, generator: Generator) -> tuple[Tensor, Tensor]:
+    """An index along `dim` drawn in proportion to exp(log_mass), and the log of the total mass."""
+    mass, peak = exponentiate(log_mass, dim)
+    cumulative = mass.cumsum_(dim)
+    total = cumulative.select(dim, -1)
+    log_total = total.log() + peak
+    # The point lies in (0, total], so it passes every leading zero mass and never the last entry.
+    point = (1 - uniform(total, generator)) * total
+    return cumulative.lt_(point.unsqueeze(dim)).sum(dim).long(), log_total
+
+
+def accept(log_ratio: Tensor, generator: Generator) -> Tensor:
+    """The Metropolis decision for each entry. A NaN ratio rejects."""
+    return uniform(log_ratio, generator).log() < log_ratio

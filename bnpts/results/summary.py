@@ -1,0 +1,39 @@
+"""The summary table."""
+
+import html
+import textwrap
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bnpts.errors import InputError
+
+
+class Summary(pd.DataFrame):
+    """A data frame that shows its `verdict` above its rows. What is derived from it is plain."""
+
+    _metadata: ClassVar[list[str]] = ["verdict"]
+    verdict = ""
+
+    def __repr__(self) -> str:
+        formats = {"ess": "{:,.0f}".format, "r_hat": "{:.3f}".format}
+        rows = self.to_string(float_format="{:.6g}".format, formatters=formats, max_rows=200)
+        return f"{textwrap.fill(self.verdict, 100)}\n\n{rows}"
+
+    def _repr_html_(self) -> str:
+        return f"<p><b>{html.escape(self.verdict)}</b></p>{super()._repr_html_()}"
+
+
+def describe(draws: np.ndarray, interval: float) -> dict[str, np.ndarray]:
+    """The mean, standard deviation and central interval of `draws` along their first axis."""
+    if not 0 < interval < 1:
+        raise InputError(f"`interval` is a probability such as 0.9, not {interval!r}.")
+    lower, upper = np.quantile(draws, [(1 - interval) / 2, (1 + interval) / 2], axis=0)
+    return {"mean": draws.mean(0), "sd": draws.std(0), "lower": lower, "upper": upper}
+
+
+def summarise(named: Mapping[str, np.ndarray], diagnosis: pd.DataFrame, interval: float) -> Summary:
+    pooled = np.stack([draws.ravel() for draws in named.values()], 1)
+    return Summary(pd.DataFrame(describe(pooled, interval), diagnosis.index).join(diagnosis))

@@ -1,0 +1,73 @@
+"""Small bound models that between them use every module and every step."""
+
+import numpy as np
+import pandas as pd
+from torch.distributions import Beta, Gamma, InverseGamma, LogNormal, Normal, Uniform
+
+from bnpts import (
+    AR1,
+    BetaPIT,
+    DirichletSticks,
+    LatentSticks,
+    LerouxCAR,
+    Mixture,
+    NormalGamma,
+    NormalKernel,
+    PoissonKernel,
+    Regression,
+)
+from bnpts.data.panel import Panel
+
+# A triangle with a tail, a pair, the island "g", and "z", which has no data.
+EDGES = pd.DataFrame(map(list, ["ab", "bc", "ca", "cd", "ef", "dz"]), columns=["area", "neighbour"])
+
+
+def table():
+    """Unequal rows per time, none at time 3, an off-centre covariate and four censored counts."""
+    rng = np.random.default_rng(0)
+    cells = [(u, t) for t, units in [(1, "abcdefg"), (2, "ace"), (4, "abdfg")] for u in units]
+    frame = pd.DataFrame(cells, columns=["unit", "time"])
+    size = len(frame)
+    return frame.assign(
+        y=rng.normal(size=size),
+        x=rng.normal(1.5, 1, size),
+        arm=rng.choice(["p", "q"], size),
+        cases=np.where(np.arange(size) % 4 == 1, np.nan, rng.poisson(4, size)),
+        people=rng.uniform(1, 8, size),
+    )
+
+
+def latent(truncation=4):
+    return LatentSticks(AR1(), BetaPIT(Gamma(3.0, 2.0)), truncation=truncation)
+
+
+def normal():
+    return NormalKernel("y", NormalGamma(0.5, 0.3, 3.0, 1.5))
+
+
+def poisson(**options):
+    return PoissonKernel("cases", "people", Normal(0.2, 0.8), **options)
+
+
+MODELS = {
+    "density": lambda: Mixture(latent(5), normal()),
+    "dose": lambda: Mixture(latent(), normal(), [Regression("x + arm", 0.7, by_time=True)]),
+    "disease": lambda: Mixture(latent(), poisson(), [LerouxCAR(EDGES, Uniform(0.0, 1.0))]),
+    "censored": lambda: Mixture(
+        DirichletSticks(LogNormal(0.0, 0.5), truncation=4),
+        poisson(censored=(2, 6)),
+        [
+            Regression("x", 0.3, by_time=True),
+            LerouxCAR(EDGES, InverseGamma(4.0, 1.0), Beta(2.0, 2.0)),
+        ],
+    ),
+    "learnt base": lambda: Mixture(
+        DirichletSticks(1.3, truncation=3),
+        NormalKernel("y", NormalGamma(mean_precision=Gamma(2.0, 4.0))),
+        [Regression("x"), LerouxCAR(EDGES, tau2=0.5)],
+    ),
+}
+
+
+def bound(name):
+    return MODELS[name]().bind(Panel.read(table(), "unit", "time"))
