@@ -1,4 +1,4 @@
-from .data import examples as examples
+from . import examples as examples
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import InputError as InputError
 from .errors import SamplingError as SamplingError

@@ -70,7 +70,11 @@ def _as_matrix(table: pd.DataFrame) -> pd.DataFrame | None:
     names = set(table.columns.astype(str))
     if len(table) and names == set(table.index.astype(str)) and table.isin([0, 1]).all(axis=None):
         return table
-    if table.shape[1] == len(table) + 1 and set(table.iloc[:, 0].astype(str)) <= names:
+    if (
+        table.shape[1] == len(table) + 1
+        and set(table.iloc[:, 0].astype(str)) <= names
+        and len(table) > 1
+    ):
         return table.set_index(table.columns[0])
     return None if table.shape[1] == 2 else table
 

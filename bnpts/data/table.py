@@ -2,13 +2,14 @@
 
 import difflib
 import os
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from bnpts.errors import InputError, listing
 
-TableLike = pd.DataFrame | str | os.PathLike[str]
+TableLike: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 MISSING = ("", "na", "n/a", "nan", "null", ".")
 
 

@@ -5,20 +5,21 @@ import torch
 from bnpts.errors import InputError
 from bnpts.models.mixture import Mixture
 
-CUDA_FROM = 500_000
-"""Items times components from which a chain's table outweighs the cost of launching kernels."""
+CUDA_FROM = 8_000_000
+"""Table entries, over all chains, from which a sweep's arithmetic outweighs launching kernels."""
 
-TABLE_BUDGET = 2_000_000
+TABLE_BUDGET = 300_000
 """Table entries, over all chains, beyond which more chains no longer come cheap on a CPU."""
 
 
-def table_size(model: Mixture) -> int:
-    return len(model.items) * model.components
+def table_size(model: Mixture) -> float:
+    """Items times components, allowing for an automatic truncation to grow."""
+    return len(model.items) * model.components * (1.5 if model.weights.automatic else 1)
 
 
 def choose_device(asked: str | torch.device, model: Mixture, chains: int | None) -> torch.device:
     if asked == "auto":
-        large = table_size(model) * (chains or 16) >= 16 * CUDA_FROM
+        large = table_size(model) * (chains or 16) >= CUDA_FROM
         return torch.device("cuda" if large and torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(asked)
@@ -33,4 +34,4 @@ def choose_device(asked: str | torch.device, model: Mixture, chains: int | None)
 
 def choose_chains(model: Mixture) -> int:
     """A small sweep's time goes on calling operations, so extra chains cost little."""
-    return max(4, min(16, TABLE_BUDGET // table_size(model)))
+    return max(4, min(16, int(TABLE_BUDGET / table_size(model))))

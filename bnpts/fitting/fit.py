@@ -90,13 +90,11 @@ def fit(
         for callback in [*watchers, *callbacks]:
             stack.callback(callback.close)
         run = Run(model, steps, state, generator, [*watchers, *callbacks])
-        run.warm_up(warmup)
-        warmup = run.scheduler.sweeps
-        run.sample(draws, thin)
+        run.complete(warmup, draws, thin)
 
     kept, spacing = len(run.trace), thin * run.trace.stride
     settings = Settings(
-        seed, str(device), chains, warmup, kept, spacing, model.components, steps.names
+        seed, str(device), chains, run.warmup, kept, spacing, model.components, steps.names
     )
     posterior = Result.label(model, run.trace.draws)
     result = Result(model.cpu(), posterior, run.parameters.draws, run.statistics, settings)

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import Literal
 
 import pandas as pd
-from torch import Generator
+from torch import Generator, Tensor
 
 from bnpts.gibbs import Callback, Chunk, Progress, Schedule, Scheduler, State, Trace
 from bnpts.models.mixture import HEADROOM, Mixture
 from bnpts.modules.weights.base import MAX_TRUNCATION
+from bnpts.results.result import CROWDED
 
 CHUNK = 100
 """Sweeps between callbacks."""
@@ -22,6 +23,7 @@ KEPT_DRAWS = 10_000
 KEPT_VALUES = 50_000_000
 KEPT_PARAMETERS = 2_000
 
+GROWTH = 1.25
 OVERFLOW = 0.02
 """The share of warm-up draws using the last component above which the truncation grows."""
 
@@ -39,56 +41,76 @@ class Run:
     ) -> None:
         self.model, self.callbacks = model, callbacks
         self.scheduler = Scheduler(schedule, state, generator, model.record)
-        self.trace = Trace(KEPT_DRAWS)
-        self.parameters = Trace(max(2, KEPT_PARAMETERS // self.scheduler.chains))
-        self._statistics: list[pd.Series] = []
+        self.trace, self.parameters = Trace(0), Trace(0)
+        self.warmup = 0
+        self._statistics: list[dict[tuple[str, str], float]] = []
         self._began = time.perf_counter()
 
     @property
     def statistics(self) -> pd.Series:
         """The steps' statistics, averaged over the sampling phase."""
-        return pd.concat(self._statistics, axis=1).mean(axis=1).rename_axis(["step", "statistic"])
+        rows = [(*key, value) for chunk in self._statistics for key, value in chunk.items()]
+        table = pd.DataFrame(rows, columns=["step", "statistic", "value"])
+        return table.groupby(["step", "statistic"], sort=False).value.mean()
 
-    def warm_up(self, sweeps: int) -> None:
-        """Adapt, and grow an automatic truncation. Warm-up goes on for a while after each growth."""
+    def complete(self, warmup: int, draws: int | None, thin: int) -> None:
+        """Warm up, and take `draws` draws or, with None, sample until a callback ends the run."""
+        self._warm_up(warmup)
+        while not self._sample(draws, thin):
+            self._resize(GROWTH * self.model.components)
+            self._warm_up(2 * CHUNK)
+
+    def _warm_up(self, sweeps: int) -> None:
+        """Adapt, and fit an automatic truncation to the clusters. Each change prolongs this."""
         scheduler, model = self.scheduler, self.model
-        planned = sweeps
-        while scheduler.sweeps < planned:
-            chunk = self._advance(min(CHUNK, planned - scheduler.sweeps), 1, adapt=True)
+        done, may_shrink = 0, scheduler.sweeps == 0 and model.weights.automatic
+        while done < sweeps:
+            chunk = self._advance(min(CHUNK, sweeps - done), 1, adapt=True)
+            done += chunk.draws[HEADROOM].shape[1]
+            needed = GROWTH * (model.components - int(chunk.draws[HEADROOM].min())) + 2
             # Chains start with too many clusters, so the first chunk says nothing.
-            if scheduler.sweeps > min(CHUNK, sweeps - 1) and self._overflows(chunk):
-                components = min(MAX_TRUNCATION, math.ceil(1.25 * model.components))
-                scheduler.state = model.grow(scheduler.state, components, scheduler.generator)
-                planned = max(planned, scheduler.sweeps + 2 * CHUNK)
-            self._notify("warm-up", scheduler.sweeps, planned, chunk)
+            if done > CHUNK and self._overflows(chunk.draws[HEADROOM], OVERFLOW):
+                self._resize(GROWTH * model.components)
+                sweeps, may_shrink = max(sweeps, done + 2 * CHUNK), False
+            elif done > CHUNK and may_shrink and needed < model.components:
+                self._resize(needed)
+            self._notify("warm-up", done, sweeps, chunk)
+        self.warmup = scheduler.sweeps
 
-    def sample(self, draws: int | None, thin: int) -> None:
-        """Take `draws` draws or, with None, go on until a callback ends the run."""
-        names = [variable.name for variable in self.model.variables()]
-        size = sum(math.prod(map(len, v.axes.values())) for v in self.model.variables())
-        affordable = max(500, KEPT_VALUES // (size * self.scheduler.chains))
-        self.trace.capacity = draws or min(KEPT_DRAWS, affordable)
+    def _sample(self, draws: int | None, thin: int) -> bool:
+        """Return False, and keep nothing, if the truncation turns out to be too low."""
+        variables, chains = self.model.variables(), self.scheduler.chains
+        size = sum(math.prod(map(len, variable.axes.values())) for variable in variables)
+        self.trace = Trace(draws or min(KEPT_DRAWS, max(500, KEPT_VALUES // (size * chains))))
+        self.parameters = Trace(max(2, KEPT_PARAMETERS // chains))
+        self._statistics = []
         limit = draws or max(1, MAX_SWEEPS // thin)
         while self.trace.seen < limit:
             chunk = self._advance(
                 min(max(1, CHUNK // thin), limit - self.trace.seen), thin, adapt=False
             )
-            self.trace.extend({name: chunk.draws[name] for name in names})
+            self.trace.extend({variable.name: chunk.draws[variable.name] for variable in variables})
             self.parameters.extend(chunk.draws)
-            means = {key: value.mean().item() for key, value in chunk.statistics.items()}
-            index = pd.MultiIndex.from_tuples(list(means), names=["step", "statistic"])
-            self._statistics.append(pd.Series(list(means.values()), index, float))
-            if self._notify("sampling", self.trace.seen * thin, draws and draws * thin, chunk):
+            self._statistics.append({key: x.mean().item() for key, x in chunk.statistics.items()})
+            done = self.trace.seen * thin
+            if done >= 2 * CHUNK and self._overflows(self.parameters.draws[HEADROOM], CROWDED):
+                return False
+            if self._notify("sampling", done, draws and draws * thin, chunk):
                 break
+        return True
+
+    def _resize(self, components: float) -> None:
+        size, scheduler = min(MAX_TRUNCATION, math.ceil(components)), self.scheduler
+        scheduler.state = self.model.resize(scheduler.state, size, scheduler.generator)
 
     def _advance(self, draws: int, thin: int, adapt: bool) -> Chunk:
         chunk = self.scheduler.run(draws, thin, adapt)
         self.scheduler.check(chunk)
         return chunk
 
-    def _overflows(self, chunk: Chunk) -> bool:
+    def _overflows(self, headroom: Tensor, tolerance: float) -> bool:
         growable = self.model.weights.automatic and self.model.components < MAX_TRUNCATION
-        return growable and bool((chunk.draws[HEADROOM] == 0).double().mean() > OVERFLOW)
+        return growable and bool((headroom == 0).double().mean() > tolerance)
 
     def _notify(
         self, phase: Literal["warm-up", "sampling"], done: int, planned: int | None, chunk: Chunk

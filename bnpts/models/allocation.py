@@ -6,9 +6,9 @@ from functools import partial
 import torch
 from torch import Generator, Tensor
 
-from bnpts.gibbs import Move, State, Step, metropolis
+from bnpts.gibbs import Move, State, Step, Tuned, metropolis
 from bnpts.modules.kernels.base import Kernel
-from bnpts.modules.part import ALLOCATIONS, Jump
+from bnpts.modules.part import ALLOCATIONS, Jump, Slide
 from bnpts.modules.weights.base import Weights
 from bnpts.numerics import random
 from bnpts.numerics.indexing import sum_by
@@ -22,32 +22,42 @@ class Allocation:
     weights: Weights
     kernel: Kernel
 
-    def log_joint(self, state: State, log_weights: Tensor | None = None) -> Tensor:
-        """(chain, component, item): the log weight plus the log density."""
-        table = self.kernel(state)
-        log_weights = self.weights(state) if log_weights is None else log_weights
+    def log_joint(self, table: Tensor, log_weights: Tensor) -> Tensor:
+        """(chain, component, item): the kernel's table plus each item's log weights."""
         # Flattened, because selecting columns of a matrix is twice as fast.
         by_item = log_weights.to(table.dtype).flatten(0, 1).index_select(1, self.weights.group)
         return by_item.view_as(table).add_(table)
 
     def log_likelihood(self, state: State) -> Tensor:
         """(chain, item)."""
-        return log_sum_exp(self.log_joint(state), 1).double()
+        return log_sum_exp(self.log_joint(self.kernel(state), self.weights(state)), 1).double()
 
     def draw(self, state: State, generator: Generator) -> Move:
-        allocations, log_likelihood = random.categorical(self.log_joint(state), 1, generator)
+        return self._draw(self.kernel(state), state, generator)
+
+    def step(self, move: Jump | Slide) -> Step:
+        if isinstance(move, Jump):
+            return Step(move.name, partial(self._jump, move), move.every)
+        return Step(move.name, Tuned(partial(self._slide, move), move.initial, move.target))
+
+    def _draw(self, table: Tensor, state: State, generator: Generator) -> Move:
+        log_joint = self.log_joint(table, self.weights(state))
+        allocations, log_likelihood = random.categorical(log_joint, 1, generator)
         total = log_likelihood.sum(1, dtype=torch.float64)
         return Move({ALLOCATIONS: allocations}, byproducts={LOG_LIKELIHOOD: total})
 
-    def step(self, jump: Jump) -> Step:
-        return Step(jump.name, partial(self._jump, jump), jump.every)
+    def _slide(self, slide: Slide, state: State, generator: Generator, scale: Tensor) -> Move:
+        table = self.kernel(state)
+        move = slide.move(table, state, generator, scale)
+        drawn = self._draw(table, state | move.updates, generator)
+        return Move(move.updates | drawn.updates, move.statistics, drawn.byproducts)
 
     def _jump(self, jump: Jump, state: State, generator: Generator) -> Move:
         """Draw allocations under both the state and the proposal, and keep the winner's."""
         log_weights = self.weights(state)
         proposal = jump.propose(state, log_weights, generator)
         (old, here), (new, there) = (
-            random.categorical(self.log_joint(trial, log_weights), 1, generator)
+            random.categorical(self.log_joint(self.kernel(trial), log_weights), 1, generator)
             for trial in (state, state | proposal.updates)
         )
         gain, blocks = there.double() - here.double(), proposal.blocks

@@ -12,10 +12,11 @@ from bnpts.data.table import TableLike, read_table
 from bnpts.errors import InputError
 from bnpts.gibbs import Schedule, State, Step
 from bnpts.models.allocation import LOG_LIKELIHOOD, Allocation
+from bnpts.models.split_merge import SplitMerge
 from bnpts.models.swaps import LabelSwaps
 from bnpts.modules.effects.base import Effect
 from bnpts.modules.kernels.base import Kernel
-from bnpts.modules.part import ALLOCATIONS, Jump, Part, Variable
+from bnpts.modules.part import ALLOCATIONS, Part, Variable
 from bnpts.modules.weights.base import Weights
 from bnpts.numerics import random
 
@@ -27,7 +28,7 @@ class Mixture(torch.nn.Module):
     """Each item takes a component by `weights`, and follows `kernel` at its atom plus `effects`.
 
     Example:
-        Mixture(LatentSticks(AR1(), BetaPIT()), PoissonKernel("cases", "population"), [LerouxCAR(graph)])
+        Mixture(LatentSticks(AR1(), BetaPIT()), PoissonKernel("cases"), [LerouxCAR(graph)])
     """
 
     panel: Panel
@@ -126,14 +127,14 @@ class Mixture(torch.nn.Module):
     def start(self, chains: int, generator: Generator, clusters: Tensor | None = None) -> State:
         """Dispersed starts: each chain spreads the items over its own `clusters` atoms.
 
-        By default that is 40% to 80% of the components, since clusters die more easily than they
+        By default that is half to all of the components, since clusters die more easily than they
         are born.
         """
         state = self.kernel.data()
         state |= self.kernel.start(state, chains, generator)
         ranks = torch.arange(self.components, device=self.weights.anchor.device)
         if clusters is None:
-            clusters = (0.4 + 0.4 * random.uniform(self.weights.anchor, generator, [chains])) * len(
+            clusters = (0.5 + 0.5 * random.uniform(self.weights.anchor, generator, [chains])) * len(
                 ranks
             )
         unused = (ranks >= clusters.view(-1, 1))[..., None]
@@ -141,28 +142,30 @@ class Mixture(torch.nn.Module):
         state[ALLOCATIONS] = random.categorical(table, 1, generator)[0]
         return state | self.weights.start(state, generator)
 
-    def grow(self, state: State, components: int, generator: Generator) -> State:
-        """Raise the truncation, and return `state` with the new components from the prior."""
+    def resize(self, state: State, components: int, generator: Generator) -> State:
+        """Change the truncation. Return `state` cut short, or with new components from the prior."""
         self.weights.components = self.kernel.components = components
         chains = len(state[ALLOCATIONS])
         fresh = self.kernel.draw_prior(chains, generator)
-        atoms = {
-            name: torch.cat([state[name], fresh[name][:, state[name].shape[1] :]], 1)
-            for name in self.kernel.atoms()
-        }
-        return state | atoms | self.weights.extend(state, generator)
+        fresh[self.weights.sticks] = self.weights.draw_sticks(state, chains, generator)
+        for name in [*self.kernel.atoms(), self.weights.sticks]:
+            old, new = state[name], fresh[name]
+            state = state | {name: torch.cat([old[:, : new.shape[1]], new[:, old.shape[1] :]], 1)}
+        return state
 
     def schedule(self) -> Schedule:
         """The default sweep of this bound model."""
         allocation = Allocation(self.weights, self.kernel)
-        moves = self.kernel.moves()
-        steps = [move for move in moves if isinstance(move, Step)] + self.weights.steps()
-        jumps = [allocation.step(move) for move in moves if isinstance(move, Jump)]
+        moves = self.kernel.moves() + self.weights.moves()
+        steps = [move for move in moves if isinstance(move, Step)]
         if self.components > 1:
+            steps.append(Step("split-merge", SplitMerge(self.weights, self.kernel), every=4))
             steps.append(Step("swap labels", LabelSwaps(self.weights, self.kernel)))
-        if not any(jump.every == 1 for jump in jumps):
-            jumps.append(Step(ALLOCATIONS, allocation.draw))
-        return Schedule(steps + sorted(jumps, key=lambda jump: -jump.every))
+        # A sweep ends by drawing the allocations, which also yields the log likelihood.
+        summed_out = [allocation.step(move) for move in moves if not isinstance(move, Step)]
+        if not any(step.every == 1 for step in summed_out):
+            summed_out.append(Step(ALLOCATIONS, allocation.draw))
+        return Schedule(steps + sorted(summed_out, key=lambda step: -step.every))
 
     def variables(self) -> list[Variable]:
         """What the posterior holds."""

@@ -33,7 +33,8 @@ class LabelSwaps:
         ).long()
         partners = (((labels + parity) ^ 1) - parity).clamp(0, len(labels) - 1)
 
-        sticks, gains = self.weights.relabel(state, self.weights.counts(state), partners, generator)
+        counts = self.weights.counts(state)
+        sticks, gains = self.weights.transport(state, counts, take(counts, partners), generator)
         gains = pad(gains, (0, 1))  # the last component has no stick
         decisions = random.accept(gains + take(gains, partners), generator)
         accepted = take(decisions, torch.minimum(labels, partners)) & (partners != labels)

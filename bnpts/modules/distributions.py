@@ -8,7 +8,7 @@ from torch.distributions import Distribution, constraints
 
 
 class _Interval(Distribution):
-    arg_constraints: ClassVar[dict[str, constraints.Constraint]] = {  # type: ignore[misc]
+    arg_constraints: ClassVar[dict[str, constraints.Constraint]] = {
         "low": constraints.real,
         "high": constraints.real,
     }

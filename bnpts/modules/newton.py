@@ -78,5 +78,5 @@ def newton_update(
 def _fit(expansion: Expansion, scalar: bool) -> Gaussian:
     _, score, information = expansion
     if scalar:
-        return Gaussian((score / information)[..., None], information.sqrt()[..., None, None])
+        return Gaussian.scalar(information, score)
     return Gaussian.from_information(information, score)

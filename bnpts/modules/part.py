@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from bnpts.gibbs import State, Step
+from bnpts.gibbs import Move, State, Step
 
 ALLOCATIONS = "allocations"
 """The state's (chain, item) components. An item is what is allocated: a row, or a subject."""
@@ -52,6 +52,20 @@ class Jump:
     name: str
     propose: Callable[[State, Tensor, Generator], Proposal]
     every: int = 1
+
+
+@dataclass(frozen=True)
+class Slide:
+    """A tuned step on the weights with the allocations summed out, which the mixture then redraws.
+
+    Args:
+        move: takes the kernel's (chain, component, item) table, the state, a generator and a scale.
+    """
+
+    name: str
+    move: Callable[[Tensor, State, Generator, Tensor], Move]
+    initial: float
+    target: float
 
 
 class Part(torch.nn.Module):
@@ -103,4 +117,4 @@ class Part(torch.nn.Module):
         return []
 
 
-Moves = list[Step | Jump]
+Moves = list[Step | Jump | Slide]

@@ -1,7 +1,6 @@
 """A scalar hyperparameter: a number, which fixes it, or a distribution, which is its prior."""
 
 import math
-from collections.abc import Callable
 from numbers import Real
 
 import torch
@@ -9,7 +8,7 @@ from torch import Generator, Tensor
 from torch import distributions as dist
 
 from bnpts.errors import InputError, listing
-from bnpts.gibbs import Move, State, Step, Tuned, metropolis
+from bnpts.gibbs import State
 from bnpts.modules.distributions import Grid, LogUniform
 from bnpts.modules.part import Part, Variable
 from bnpts.numerics import random
@@ -128,7 +127,7 @@ class Scalar(Part):
 
     def _prior(self) -> dist.Distribution:
         assert self.family is not None
-        return self.family(*self.parameters_.unbind(), validate_args=False)
+        return self.family(*self.parameters_.unbind(), validate_args=False)  # type: ignore[misc, arg-type]
 
     def _truncate(self, low: float, high: float) -> None:
         prior = self._prior()
@@ -161,3 +160,11 @@ def read_prior(name: str, prior: Prior) -> tuple[type[dist.Distribution] | None,
     code = family.__init__.__code__
     names = code.co_varnames[1 : code.co_varnames.index("validate_args")]
     return family, {word: float(getattr(prior, word)) for word in names}
+
+
+def number(name: str, value: object, above: float = 0.0) -> float:
+    """A constant of a prior, checked."""
+    if not (isinstance(value, Real) and above < float(value) < math.inf):
+        kind = "a number" if above == -math.inf else f"a number above {above:g}"
+        raise InputError(f"{name} must be {kind}, not {value!r}.")
+    return float(value)

@@ -7,14 +7,14 @@ from bnpts.modules.part import Variable
 from bnpts.results.diagnostics import diagnose, quantities
 
 FIRST_CHECK = 200
-GROWTH = 1.25
+GROWTH = 1.2
 
 
 class Convergence(Callback):
     """Keeps `table`, the latest diagnosis, for other callbacks to show.
 
-    It is renewed each time the draws have grown by a quarter, so that all checks together cost
-    about five times the last.
+    It is renewed each time the draws have grown by a fifth, so that all checks together cost
+    about six times the last.
 
     Args:
         stop: whether to end the run once every quantity has converged.
@@ -28,9 +28,10 @@ class Convergence(Callback):
         self._due = float(FIRST_CHECK)
 
     def on_chunk(self, progress: Progress) -> bool:
-        if progress.trace.seen < self._due and progress.done != progress.planned:
-            return False
         if progress.phase == "warm-up":
+            self.table, self._due = None, FIRST_CHECK
+            return False
+        if progress.trace.seen < self._due and progress.done != progress.planned:
             return False
         self._due, self.checked_at = GROWTH * progress.trace.seen, progress.sweeps
         self.table = diagnose(quantities(progress.trace.draws, self.variables))

@@ -13,7 +13,7 @@ MOST_COLUMNS = 60
 
 
 def picture(model: Mixture, state: State) -> np.ndarray:
-    """An RGB image of the response's distribution by time, observed and under the chains' states."""
+    """An RGB image of the response's distribution by time, observed and simulated."""
     generator = random.seeded(0, model.weights.anchor.device)
     replica = state | model.replicate(state, generator)
     label, observed = model.kernel.display(state)

@@ -19,7 +19,7 @@ PICTURE_SHARE = 0.01
 
 
 class TensorBoard(Callback):
-    """Writes one run to `folder`, with the sweep as the step. It draws none of the run's randomness."""
+    """Writes one run to `folder`, with the sweep as the step. It leaves the draws alone."""
 
     def __init__(self, folder: Path, model: Mixture, convergence: Convergence) -> None:
         self.model, self.convergence = model, convergence

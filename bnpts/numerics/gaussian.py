@@ -34,6 +34,11 @@ class Gaussian:
         half = torch.linalg.solve_triangular(root, shift[..., None], upper=False)
         return cls(torch.linalg.solve_triangular(root.mT, half, upper=True)[..., 0], root)
 
+    @classmethod
+    def scalar(cls, precision: Tensor, shift: Tensor) -> "Gaussian":
+        """`from_information` for independent scalars, each as a vector of size 1."""
+        return cls((shift / precision)[..., None], precision.sqrt()[..., None, None])
+
     def colour(self, noise: Tensor) -> Tensor:
         """Map standard Normal `noise` to this law."""
         deviation = torch.linalg.solve_triangular(self.root.mT, noise[..., None], upper=True)

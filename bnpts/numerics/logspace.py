@@ -52,13 +52,13 @@ def log_poisson_between(lower: Tensor, upper: Tensor, log_rate: Tensor) -> Tenso
     )
 
 
-def exponentiate(log_mass: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+def exponentiate(log_mass: Tensor, dim: int, depth: float = 60) -> tuple[Tensor, Tensor]:
     """`(mass, peak)` with `mass * exp(peak) = exp(log_mass)` and the largest mass 1 along `dim`.
 
-    Masses under exp(-60) are raised to it: near underflow, `exp` is many times slower.
+    Masses under exp(-depth) are raised to it: near underflow, `exp` is many times slower.
     """
     peak = log_mass.detach().amax(dim, keepdim=True)
-    return (log_mass - peak).clamp_(min=-60).exp_(), peak.squeeze(dim)
+    return (log_mass - peak).clamp_(min=-depth).exp_(), peak.squeeze(dim)
 
 
 def log_sum_exp(log_mass: Tensor, dim: int) -> Tensor:

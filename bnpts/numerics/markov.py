@@ -50,6 +50,12 @@ class GaussianChain:
     def log_density(self, path: Tensor) -> Tensor:
         return -0.5 * (self.whiten(path).square() + LOG_TWO_PI).sum(-1) - self.log_determinant()
 
+    def precision(self) -> tuple[Tensor, Tensor]:
+        """The precision matrix's diagonal, and minus its entries (t, t - 1) with a 0 at t = 0."""
+        inverse = self.scale**-2
+        coupling = self.slope * inverse
+        return inverse + pad(self.slope * coupling, (-1, 1)), coupling
+
     def given(self, sites: Sites) -> "GaussianChain":
         """This chain times `sites`, normalised, by a backward information filter.
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ MIN_DRAWS = 4
 
 
 def quantities(
-    draws: Mapping[str, ArrayLike], variables: Iterable[Variable]
+    draws: Mapping[Any, ArrayLike], variables: Iterable[Variable]
 ) -> dict[str, np.ndarray]:
     """One (chain, draw) array for each scalar in `variables`, named like "coefficient[2004, x]"."""
     found = {}
@@ -48,7 +49,7 @@ def diagnose(named: Mapping[str, np.ndarray]) -> pd.DataFrame:
 def verdict(table: pd.DataFrame) -> str:
     """The outcome of `diagnose`, in plain words."""
     worst = table.sort_values("r_hat", ascending=False)
-    figures = f"worst R-hat {table.r_hat.max():.3f}, smallest ESS {table.ess.min():,.0f}"
+    figures = f"worst R-hat {table.r_hat.max():.4f}, smallest ESS {table.ess.min():,.0f}"
     if len(names := worst.index[worst.status == "chains disagree"]):
         return (
             f"NOT CONVERGED: the chains disagree on {listing(names)} ({figures}). Do not rely on "

@@ -9,7 +9,6 @@ import torch
 from bnpts.data.panel import Panel
 from bnpts.errors import InputError
 from bnpts.gibbs import State
-from bnpts.models.allocation import Allocation
 from bnpts.models.mixture import Mixture
 from bnpts.modules.kernels.location import LocationKernel
 from bnpts.modules.part import ALLOCATIONS
@@ -44,7 +43,7 @@ def _levels(
     assert isinstance(kernel, LocationKernel)
     state = state | kernel.data()
     prior = model.weights(state).index_select(2, model.weights.group)
-    log_mass = torch.where(seen, Allocation(model.weights, kernel).log_joint(state), prior)
+    log_mass = torch.where(seen, prior + kernel(state), prior)
     return kernel.mean(
         kernel.location(state | {ALLOCATIONS: random.categorical(log_mass, 1, generator)[0]})
     )

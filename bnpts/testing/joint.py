@@ -1,6 +1,7 @@
 """The joint-distribution test, after Geweke (2004)."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -44,7 +45,7 @@ def check_joint(
     """
     generator = random.seeded(seed, model.weights.anchor.device)
     before = model.draw_prior(chains, generator)
-    schedule = model.schedule() if steps is None else Schedule(steps)
+    schedule = Schedule(replace(step, every=1) for step in steps or model.schedule())
     scheduler = Scheduler(schedule, before, generator, record=lambda state, byproducts: {})
     scheduler.run(1, thin=rounds)
     after = scheduler.state

@@ -1,19 +1,16 @@
 """Linear effects of covariates."""
 
-import math
-from numbers import Real
-
 import numpy as np
 import torch
 from torch import Generator, Tensor
 
 from bnpts.data.formula import Design, required_columns
 from bnpts.data.panel import Panel
-from bnpts.errors import InputError
 from bnpts.gibbs import Move, State, Step
 from bnpts.modules.effects.base import Effect, Likelihood, Scale
 from bnpts.modules.newton import Expansion, newton_update
 from bnpts.modules.part import Moves, Variable
+from bnpts.modules.scalar import number
 from bnpts.numerics import random
 from bnpts.numerics.gaussian import Gaussian
 from bnpts.numerics.indexing import sum_by
@@ -45,9 +42,8 @@ class Regression(Effect):
         name: str | None = None,
     ) -> None:
         super().__init__(name)
-        if not (scale is None or (isinstance(scale, Real) and 0 < scale < math.inf)):
-            raise InputError(f"Regression's `scale` must be a positive number, not {scale!r}.")
-        self.formula, self.scale, self.by_time = formula, scale, by_time
+        self.formula, self.by_time = formula, by_time
+        self.scale = None if scale is None else number("Regression's `scale`", scale)
         self.covariates = required_columns(formula)
         self.coefficient = self.key("coefficient")
 

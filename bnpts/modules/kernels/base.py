@@ -1,6 +1,8 @@
 """The interface of a kernel."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
 import torch
 from torch import Generator, Tensor
@@ -9,6 +11,32 @@ from bnpts.data.panel import Panel
 from bnpts.gibbs import State
 from bnpts.modules.effects.base import Effect
 from bnpts.modules.part import Moves, Part
+from bnpts.numerics.gaussian import Gaussian
+
+
+class AtomLaw(Protocol):
+    """Independent laws for the atoms of some components."""
+
+    def draw(self, generator: Generator) -> State: ...
+
+    def log_density(self, atoms: State) -> Tensor:
+        """(chain, component)."""
+
+
+@dataclass(frozen=True)
+class GaussianAtoms:
+    """A Gaussian law for the one entry `name`, which is (chain, component, *shape)."""
+
+    name: str
+    law: Gaussian
+    shape: tuple[int, ...] = ()
+
+    def draw(self, generator: Generator) -> State:
+        flat = self.law.draw(generator)
+        return {self.name: flat.reshape(*flat.shape[:2], *self.shape)}
+
+    def log_density(self, atoms: State) -> Tensor:
+        return self.law.log_density(atoms[self.name].reshape(*atoms[self.name].shape[:2], -1))
 
 
 class Kernel(Part):
@@ -44,6 +72,17 @@ class Kernel(Part):
 
     def atoms(self) -> list[str]:
         """The state's entries that are (chain, component, ...)."""
+        raise NotImplementedError
+
+    def log_base(self, state: State) -> Tensor:
+        """(chain, component): each atom's log density given the base measure's parameters."""
+        raise NotImplementedError
+
+    def atom_law(self, state: State, shares: Tensor) -> AtomLaw:
+        """About the posterior of atoms that own `shares` (chain, component, item) of the items.
+
+        It must not depend on the state's atoms or allocations.
+        """
         raise NotImplementedError
 
     def start(self, state: State, chains: int, generator: Generator) -> State:

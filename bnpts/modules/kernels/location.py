@@ -48,8 +48,8 @@ class LocationKernel(Kernel):
     def expand_atoms(self, state: State) -> Expansion:
         raise NotImplementedError
 
-    def start_atoms(self, locations: Tensor, residual: Tensor, generator: Generator) -> State:
-        """Its starting entries, around `locations` picked from `residual` (chain, row)."""
+    def start_atoms(self, locations: Tensor, generator: Generator) -> State:
+        """Its starting entries, around `locations`."""
         return {self.locations: locations}
 
     def mean(self, location: Tensor) -> Tensor:
@@ -93,16 +93,14 @@ class LocationKernel(Kernel):
         for effect in self.effects:
             start |= effect.start(residual[..., None], generator)
             residual = residual - effect(start)[..., 0]
-        # Half the atoms follow the rows' quantiles and half their range, so that neither the bulk
-        # nor a distant handful of rows starts without one.
-        ordered = residual.sort(1).values
-        spots = random.uniform(residual, generator, (chains, self.components))
-        locations = take(ordered, (spots * ordered.shape[1]).long())
-        for k in range(1, self.components, 2):
-            nearest = torch.cdist(ordered[..., None], locations[:, :k, None], p=1).amin(2)
-            farthest = random.categorical(2 * nearest.clamp(min=1e-300).log(), 1, generator)[0]
-            locations[:, k] = take(ordered, farthest[:, None])[:, 0]
-        return start | self.start_atoms(locations, residual, generator)
+        # As in k-means++, each atom starts at a row that is far from those before, so that neither
+        # the bulk nor a distant handful of rows goes without one.
+        locations, distance = [], torch.full_like(residual, 1e150)
+        for _ in range(self.components):
+            row = random.categorical(2 * distance.clamp(min=1e-150).log(), 1, generator)[0]
+            locations.append(take(residual, row[:, None]))
+            distance = torch.minimum(distance, (residual - locations[-1]).abs())
+        return start | self.start_atoms(torch.cat(locations, 1), generator)
 
     def moves(self) -> Moves:
         return [move for effect in self.effects for move in effect.moves(self)]

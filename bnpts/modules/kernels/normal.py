@@ -10,7 +10,7 @@ from bnpts.data.panel import Panel
 from bnpts.errors import InputError
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
 from bnpts.modules.kernels.location import LocationKernel
-from bnpts.modules.kernels.normal_gamma import Moments, NormalGamma
+from bnpts.modules.kernels.normal_gamma import Moments, NormalGamma, NormalGammaLaw
 from bnpts.modules.newton import Expansion
 from bnpts.modules.part import ALLOCATIONS, Moves, Variable
 from bnpts.modules.scalar import Scalar, draw_scalars
@@ -51,11 +51,20 @@ class NormalKernel(LocationKernel):
     def draw_prior(self, chains: int, generator: Generator) -> State:
         state = draw_scalars(self.base.scalars(), chains, generator)
         nothing = Moments(*self.anchor.new_zeros(3, chains, self.components))
-        return state | self._draw_atoms(state, nothing, generator)
+        return state | self._prior(state).given(nothing).draw(generator)
+
+    def log_base(self, state: State) -> Tensor:
+        return self._prior(state).log_density(state)
 
     def log_prior(self, state: State) -> Tensor:
-        atoms = self.base.log_density(state, state[self.locations], state[self.precisions]).sum(1)
+        atoms = self.log_base(state).sum(1)
         return sum((scalar.log_prior(state) for scalar in self.base.scalars()), atoms)
+
+    def atom_law(self, state: State, shares: Tensor) -> NormalGammaLaw:
+        y, size = (state[self.response] - self.offset(state))[:, None], shares.sum(2)
+        mean = (shares * y).sum(2) / size.clamp(min=1e-300)
+        squares = (shares * (y - mean[..., None]).square()).sum(2)
+        return self._prior(state).given(Moments(size, mean, squares))
 
     def forward(self, state: State) -> Tensor:
         # The table is the sweep's largest cost. Standardised values make float32 safe for it.
@@ -84,11 +93,11 @@ class NormalKernel(LocationKernel):
         precision = self.base.mean_precision(state)[:, None] * state[self.precisions]
         return Expansion.normal(state[self.locations] - self.base.mean, precision)
 
-    def start_atoms(self, locations: Tensor, residual: Tensor, generator: Generator) -> State:
+    def start_atoms(self, locations: Tensor, generator: Generator) -> State:
         chains, variance = len(locations), self.spread**2
-        state = self.base.mean_precision.start(chains, generator, 1e-3, 1)
-        state |= self.base.rate.start(chains, generator, 1e-3 * variance, variance)
-        precisions = torch.full_like(locations, 100 / variance)
+        state = self.base.mean_precision.start(chains, generator, 1e-6, 1e-3)
+        state |= self.base.rate.start(chains, generator, 1e-6 * variance, 1e-2 * variance)
+        precisions = torch.full_like(locations, 1e4 / variance)
         return state | {self.locations: locations, self.precisions: precisions}
 
     def moves(self) -> Moves:
@@ -110,11 +119,11 @@ class NormalKernel(LocationKernel):
         squares = sum_by((y - take(mean, allocations)).square_(), allocations, self.components)
         return Moments(count, mean, squares)
 
-    def _draw_atoms(self, state: State, moments: Moments, generator: Generator) -> State:
-        return dict(zip(self.atoms(), self.base.draw(state, moments, generator), strict=True))
+    def _prior(self, state: State) -> NormalGammaLaw:
+        return self.base(state, self.atoms())
 
     def _update_atoms(self, state: State, generator: Generator) -> Move:
-        return Move(self._draw_atoms(state, self._moments(state), generator))
+        return Move(self._prior(state).given(self._moments(state)).draw(generator))
 
     def _update_base(
         self, scalar: Scalar, state: State, generator: Generator, scale: Tensor
@@ -122,8 +131,10 @@ class NormalKernel(LocationKernel):
         """A hyperparameter with the atoms integrated out, then the atoms."""
         moments = self._moments(state)
         proposal, log_ratio = scalar.propose(state, generator, scale)
-        gain = self.base.log_evidence(state | proposal, moments)
-        gain = gain - self.base.log_evidence(state, moments)
-        move = metropolis(state, proposal, log_ratio + gain.sum(1), generator)
-        atoms = self._draw_atoms(state | move.updates, moments, generator)
+        here, there = (
+            (prior.given(moments).log_volume() - prior.log_volume()).sum(1)
+            for prior in (self._prior(state), self._prior(state | proposal))
+        )
+        move = metropolis(state, proposal, log_ratio + there - here, generator)
+        atoms = self._prior(state | move.updates).given(moments).draw(generator)
         return Move(move.updates | atoms, move.statistics)

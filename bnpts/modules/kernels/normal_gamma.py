@@ -1,28 +1,62 @@
 """The conjugate base measure of the Normal kernel."""
 
 import math
-from numbers import Real
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from bnpts.errors import InputError
 from bnpts.gibbs import State
 from bnpts.modules.distributions import LogUniform
 from bnpts.modules.part import Part
-from bnpts.modules.scalar import Prior, Scalar
+from bnpts.modules.scalar import Prior, Scalar, number
 from bnpts.numerics import random
 from bnpts.numerics.logspace import log_normal
 
 
 class Moments(NamedTuple):
-    """Each component's count, mean, and sum of squares about that mean: (chain, component)."""
+    """Each component's size, mean, and sum of squares about that mean: (chain, component)."""
 
-    count: Tensor
+    size: Tensor
     mean: Tensor
     squares: Tensor
+
+
+@dataclass(frozen=True)
+class NormalGammaLaw:
+    """The law of the state's entries `names`: locations and precisions, (chain, component)."""
+
+    names: list[str]
+    mean: Tensor
+    mean_precision: Tensor
+    shape: Tensor
+    rate: Tensor
+
+    def draw(self, generator: Generator) -> State:
+        precisions = random.log_gamma(self.shape, generator).clamp(min=-200).exp() / self.rate
+        noise = random.normal(precisions, generator) * (self.mean_precision * precisions).rsqrt()
+        return dict(zip(self.names, (self.mean + noise, precisions), strict=True))
+
+    def log_density(self, atoms: State) -> Tensor:
+        locations, precisions = (atoms[name] for name in self.names)
+        scaled = self.rate * precisions
+        log_gamma = self.shape * scaled.log() - scaled - precisions.log() - torch.lgamma(self.shape)
+        return log_gamma + log_normal(locations, self.mean, 1 / (self.mean_precision * precisions))
+
+    def log_volume(self) -> Tensor:
+        """The log normalising constant, without the terms in `shape` alone."""
+        return -0.5 * self.mean_precision.log() - self.shape * self.rate.log()
+
+    def given(self, moments: Moments) -> "NormalGammaLaw":
+        size, mean, squares = moments
+        total, gap = self.mean_precision + size, mean - self.mean
+        share = size / total
+        rate = self.rate + 0.5 * torch.addcmul(squares, self.mean_precision * share, gap.square())
+        return NormalGammaLaw(
+            self.names, self.mean + share * gap, total, self.shape + size / 2, rate
+        )
 
 
 class NormalGamma(Part):
@@ -36,6 +70,9 @@ class NormalGamma(Part):
         mean_precision, rate: each a number or a prior.
     """
 
+    mean: Tensor
+    shape: Tensor
+
     def __init__(
         self,
         mean: float | None = None,
@@ -45,12 +82,9 @@ class NormalGamma(Part):
         name: str | None = None,
     ) -> None:
         super().__init__(name)
-        if not (mean is None or (isinstance(mean, Real) and math.isfinite(mean))):
-            raise InputError(f"NormalGamma's `mean` must be a number, not {mean!r}.")
-        if not (isinstance(shape, Real) and 0 < shape < math.inf):
-            raise InputError(f"NormalGamma's `shape` must be a positive number, not {shape!r}.")
         self.default_mean, self.default_rate = mean is None, rate is None
-        self.mean, self.shape = float(mean or 0.0), float(shape)
+        self.keep(mean=number("NormalGamma's `mean`", 0.0 if mean is None else mean, -math.inf))
+        self.keep(shape=number("NormalGamma's `shape`", shape))
         if mean_precision is None:
             mean_precision = LogUniform(1e-8, 1.0)
         self.mean_precision = Scalar(self.key("base_mean_precision"), mean_precision)
@@ -58,41 +92,22 @@ class NormalGamma(Part):
 
     def resolve(self, y: np.ndarray, centre: float, spread: float) -> None:
         if self.default_mean:
-            self.mean = centre
+            self.keep(mean=centre)
         if self.default_rate:
             # Ties would pull the rate to zero, so clusters may not be finer than the rounding.
-            gaps = np.diff(np.unique(y)) if len(np.unique(y)) < len(y) else np.zeros(0)
-            rounding = np.quantile(gaps, 0.25) if len(gaps) else 0.0
+            gaps = np.diff(np.unique(y))
+            rounding = np.quantile(gaps, 0.25) if 0 < len(gaps) < len(y) - 1 else 0.0
             floor = np.clip(rounding, 1e-3 * spread, 0.5 * spread)
-            bounds = self.shape * floor**2, self.shape * spread**2
-            self.rate = Scalar(self.rate.entry, LogUniform(*bounds))
+            self.rate = Scalar(
+                self.rate.entry, LogUniform(self.shape * floor**2, self.shape * spread**2)
+            )
 
     def scalars(self) -> list[Scalar]:
         return [self.mean_precision, self.rate]
 
-    def log_density(self, state: State, locations: Tensor, precisions: Tensor) -> Tensor:
-        """(chain, component)."""
-        rate, kappa = self.rate(state)[:, None], self.mean_precision(state)[:, None]
-        log_gamma = (
-            self.shape * rate.log() + (self.shape - 1) * precisions.log() - rate * precisions
-        )
-        log_location = log_normal(locations, self.mean, 1 / (kappa * precisions))
-        return log_gamma - math.lgamma(self.shape) + log_location
-
-    def draw(self, state: State, moments: Moments, generator: Generator) -> tuple[Tensor, Tensor]:
-        """Locations and precisions given each component's rows."""
-        mean, kappa, shape, rate = self._update(state, moments)
-        precisions = (random.log_gamma(shape, generator).clamp(min=-200) - rate.log()).exp()
-        return mean + random.normal(mean, generator) * (kappa * precisions).rsqrt(), precisions
-
-    def log_evidence(self, state: State, moments: Moments) -> Tensor:
-        """(chain, component): the log density of its rows with the atom integrated out.
-
-        Terms that depend on the counts alone are left out.
-        """
-        _, kappa, shape, rate = self._update(state, moments)
-        prior = 0.5 * self.mean_precision(state).log() + self.shape * self.rate(state).log()
-        return prior[:, None] - 0.5 * kappa.log() - shape * rate.log()
+    def forward(self, state: State, names: list[str]) -> NormalGammaLaw:
+        kappa, rate = self.mean_precision(state)[:, None], self.rate(state)[:, None]
+        return NormalGammaLaw(names, self.mean, kappa, self.shape, rate)
 
     def priors(self) -> dict[str, str]:
         fixed = {
@@ -100,12 +115,3 @@ class NormalGamma(Part):
             self.key("base_shape"): f"{self.shape:g}",
         }
         return fixed | self.mean_precision.priors() | self.rate.priors()
-
-    def _update(self, state: State, moments: Moments) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The posterior's mean, mean precision, shape and rate."""
-        count, mean, squares = moments
-        prior = self.mean_precision(state)[:, None]
-        kappa, gap = prior + count, mean - self.mean
-        share = count / kappa
-        rate = self.rate(state)[:, None] + 0.5 * torch.addcmul(squares, prior * share, gap.square())
-        return self.mean + share * gap, kappa, self.shape + 0.5 * count, rate

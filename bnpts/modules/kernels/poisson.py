@@ -11,11 +11,13 @@ from bnpts.data.counts import Bounds, Counts
 from bnpts.data.panel import Panel
 from bnpts.errors import InputError
 from bnpts.gibbs import Move, State, Step
+from bnpts.modules.kernels.base import GaussianAtoms
 from bnpts.modules.kernels.location import LocationKernel
 from bnpts.modules.newton import Expansion, newton_update
 from bnpts.modules.part import ALLOCATIONS, Jump, Moves, Proposal
 from bnpts.modules.scalar import read_prior
 from bnpts.numerics import random
+from bnpts.numerics.gaussian import Gaussian
 from bnpts.numerics.indexing import take
 from bnpts.numerics.logspace import log_normal, log_poisson, log_poisson_between, log_sum_exp
 
@@ -40,6 +42,8 @@ class PoissonKernel(LocationKernel):
     log_exposure: Tensor
     hidden: Tensor
     bounds: Tensor
+    prior_mean: float
+    prior_scale: float
 
     def __init__(
         self,
@@ -93,8 +97,21 @@ class PoissonKernel(LocationKernel):
         noise = random.normal(self.anchor, generator, (chains, self.components))
         return {self.locations: self.prior_mean + self.prior_scale * noise}
 
+    def log_base(self, state: State) -> Tensor:
+        return log_normal(state[self.locations], self.prior_mean, self.anchor + self.prior_scale**2)
+
     def log_prior(self, state: State) -> Tensor:
-        return self._log_base(state[self.locations]).sum(1)
+        return self.log_base(state).sum(1)
+
+    def atom_law(self, state: State, shares: Tensor) -> GaussianAtoms:
+        cases = (shares * state[self.response][:, None]).sum(2) + 0.5 * shares.amax(2)
+        exposure = (shares * (self.offset(state) + self.log_exposure).exp()[:, None]).sum(2)
+        precision = cases + self.prior_scale**-2
+        shift = (
+            torch.xlogy(cases, cases / exposure.clamp(min=1e-300))
+            + self.prior_mean / self.prior_scale**2
+        )
+        return GaussianAtoms(self.locations, Gaussian.scalar(precision, shift))
 
     def forward(self, state: State) -> Tensor:
         # Written as deviations from each row's own rate, large counts are safe in float32.
@@ -157,9 +174,6 @@ class PoissonKernel(LocationKernel):
         censored = [f"{len(self.hidden):,} counts are censored"] if len(self.hidden) else []
         return super().notes() + censored
 
-    def _log_base(self, locations: Tensor) -> Tensor:
-        return log_normal(locations, self.prior_mean, self.anchor + self.prior_scale**2)
-
     def _update_atoms(self, state: State, generator: Generator) -> Move:
         def expand(locations: Tensor) -> Expansion:
             trial = state | {self.locations: locations}
@@ -187,6 +201,6 @@ class PoissonKernel(LocationKernel):
         from_rows = log_sum_exp(
             log_normal(both[..., None], centres[:, None], variances[:, None]), 2
         )
-        log_base = self._log_base(both)
+        log_base = self.log_base({self.locations: both})
         excess = log_base - torch.logaddexp(log_base, from_rows - math.log(centres.shape[1]))
         return Proposal({self.locations: locations.scatter(1, which, new)}, excess.diff()[:, 0])

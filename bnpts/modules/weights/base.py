@@ -7,14 +7,14 @@ from torch import Generator, Tensor
 
 from bnpts.data.panel import Panel
 from bnpts.errors import InputError
-from bnpts.gibbs import State, Step
-from bnpts.modules.part import ALLOCATIONS, Part, Variable
+from bnpts.gibbs import State
+from bnpts.modules.part import ALLOCATIONS, Moves, Part, Variable
 from bnpts.modules.scalar import Scalar, draw_scalars
 from bnpts.numerics.indexing import sum_by
 from bnpts.numerics.logspace import break_sticks
 
 Truncation = int | Literal["auto"]
-FIRST_TRUNCATION = 16
+FIRST_TRUNCATION = 32
 MAX_TRUNCATION = 256
 
 
@@ -62,14 +62,14 @@ class Weights(Part):
         """log xi and log(1 - xi), each (chain, stick, group)."""
         raise NotImplementedError
 
-    def steps(self) -> list[Step]:
-        """Its updates given the allocations."""
+    def moves(self) -> Moves:
+        """Its updates."""
         raise NotImplementedError
 
-    def relabel(
-        self, state: State, counts: Tensor, order: Tensor, generator: Generator
+    def transport(
+        self, state: State, counts: Tensor, after: Tensor, generator: Generator
     ) -> tuple[State, Tensor]:
-        """Propose sticks for when component k takes the items of component `order[chain, k]`.
+        """Propose sticks for when the allocations change, and with them `counts` to `after`.
 
         Returns:
             Updates (chain, stick, ...) and each stick's (chain, stick) term of the log ratio.
@@ -85,12 +85,6 @@ class Weights(Part):
 
     def priors(self) -> dict[str, str]:
         return {scalar.entry: str(scalar) for scalar in self.scalars()}
-
-    def extend(self, state: State, generator: Generator) -> State:
-        """The state's sticks, followed by more from the prior after the truncation has grown."""
-        fresh = self.draw_sticks(state, len(state[ALLOCATIONS]), generator)
-        old = state[self.sticks]
-        return {self.sticks: torch.cat([old, fresh[:, old.shape[1] :]], 1)}
 
     def forward(self, state: State) -> Tensor:
         """The log weights (chain, component, group)."""

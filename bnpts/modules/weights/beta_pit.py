@@ -1,5 +1,7 @@
 """The probability integral transform from a standard Normal to a Beta stick."""
 
+import math
+
 import torch
 from torch import Generator, Tensor
 from torch.distributions import Gamma
@@ -32,6 +34,14 @@ class BetaPIT(Part):
         """log xi and log(1 - xi) for `paths` (..., chain, stick, time)."""
         log_leave = torch.special.log_ndtr(-paths) / self.alpha(state)[:, None, None]
         return log1mexp(log_leave), log_leave
+
+    def slopes(self, state: State, paths: Tensor) -> tuple[Tensor, Tensor]:
+        """log(1 - xi) and its derivative in eps: quick, and rough in the tails."""
+        alpha = self.alpha(state).view(-1, 1, 1).to(paths.dtype)
+        scaled = paths.clamp(-8, 8).mul_(0.5**0.5)
+        log_tail = torch.erfc(scaled).mul_(0.5).log_()
+        hazard = torch.addcmul(log_tail, scaled, scaled).neg_().exp_()
+        return log_tail / alpha, hazard.mul_(-((2 * math.pi) ** -0.5)).div_(alpha)
 
     def sites(self, state: State, taken: Tensor, passed: Tensor) -> Sites:
         """Gaussian stand-ins for the likelihood `xi^taken (1 - xi)^passed` of each eps.

@@ -7,11 +7,10 @@ from torch.distributions import Gamma
 
 from bnpts.data.panel import Panel
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
-from bnpts.modules.part import ALLOCATIONS, Variable
+from bnpts.modules.part import ALLOCATIONS, Moves
 from bnpts.modules.scalar import Prior, Scalar
 from bnpts.modules.weights.base import Truncation, Weights, stick_counts
 from bnpts.numerics import random
-from bnpts.numerics.indexing import take
 from bnpts.numerics.logspace import log1mexp
 
 
@@ -55,15 +54,14 @@ class DirichletSticks(Weights):
         alpha = self.alpha.start(len(state[ALLOCATIONS]), generator, 0.1, 10)
         return alpha | self._draw_sticks(alpha, self.counts(state), generator)
 
-    def steps(self) -> list[Step]:
+    def moves(self) -> Moves:
         return [Step(self.sticks, Tuned(self._update) if self.alpha.free else self._redraw)]
 
-    def relabel(
-        self, state: State, counts: Tensor, order: Tensor, generator: Generator
+    def transport(
+        self, state: State, counts: Tensor, after: Tensor, generator: Generator
     ) -> tuple[State, Tensor]:
-        swapped = take(counts, order)
-        log_ratio = self._log_evidence(state, swapped) - self._log_evidence(state, counts)
-        return self._draw_sticks(state, swapped, generator), log_ratio
+        log_ratio = self._log_evidence(state, after) - self._log_evidence(state, counts)
+        return self._draw_sticks(state, after, generator), log_ratio
 
     def _update(self, state: State, generator: Generator, scale: Tensor) -> Move:
         """alpha with the sticks integrated out, then the sticks."""

@@ -11,7 +11,7 @@ from bnpts.numerics.markov import GaussianChain, Sites
 
 
 class ChainDynamics:
-    """A Gaussian chain over (chain, stick, time), as particles (particle, chain, stick, 1) see it."""
+    """A Gaussian chain (chain, stick, time) that moves particles (particle, chain, stick, 1)."""
 
     def __init__(self, chain: GaussianChain) -> None:
         self.slope, self.intercept, self.scale = (

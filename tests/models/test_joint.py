@@ -1,0 +1,58 @@
+"""Every step of every design, alone and in its sweep. A model added to `designs` inherits these."""
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from bnpts.gibbs import Scheduler
+from bnpts.testing import check_joint
+from tests.designs import MODELS, bound
+
+STEPS = [(name, step) for name in MODELS for step in bound(name).schedule().names]
+
+
+@pytest.mark.parametrize(("name", "step"), STEPS)
+def test_each_step(name, step):
+    model = bound(name)
+    check_joint(model, [model.schedule()[step]])
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_whole_sweep(name):
+    check_joint(bound(name))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", MODELS)
+def test_the_whole_sweep_closely(name):
+    check_joint(bound(name), chains=30_000, rounds=40, seed=1)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("name", MODELS)
+def test_the_whole_sweep_on_cuda(name):
+    check_joint(bound(name).cuda(), chains=30_000)
+
+
+class NoHostTensors(TorchDispatchMode):
+    """Some operations accept a CPU tensor beside a meta one, which CUDA would copy and wait for."""
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        assert all(arg.is_meta or not arg.ndim for arg in args if isinstance(arg, torch.Tensor)), (
+            func
+        )
+        return func(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_sweep_runs_on_the_meta_device(name, generator):
+    model = bound(name)
+    state = {key: value.to("meta") for key, value in model.start(3, generator).items()}
+    model.to("meta")
+    scheduler = Scheduler(model.schedule(), state, generator, model.record)
+    with NoHostTensors():
+        chunk = scheduler.run(1, adapt=True)
+    assert chunk.draws["total_log_likelihood"].shape == (3, 1)
+    assert {key: value.shape for key, value in scheduler.state.items()} == {
+        key: value.shape for key, value in state.items()
+    }

@@ -1,0 +1,55 @@
+import pyro.distributions
+import pytest
+import torch
+from scipy import stats
+from torch import distributions as dist
+
+from bnpts import AR1, BetaPIT, Grid, InputError, LogUniform
+from bnpts.modules.scalar import Scalar
+
+
+@pytest.mark.parametrize(
+    ("prior", "law"),
+    [
+        (dist.Gamma(2.0, 4.0), stats.gamma(2, scale=0.25)),
+        (pyro.distributions.Gamma(2.0, 4.0), stats.gamma(2, scale=0.25)),
+        (dist.InverseGamma(3.0, 2.0), stats.invgamma(3, scale=2)),
+        (pyro.distributions.InverseGamma(3.0, 2.0), stats.invgamma(3, scale=2)),
+        (dist.Beta(2.0, 5.0), stats.beta(2, 5)),
+        (dist.LogNormal(0.5, 2.0), stats.lognorm(2, scale=1.6487212707)),
+        (dist.HalfCauchy(2.0), stats.halfcauchy(scale=2)),
+        (dist.Exponential(2.0), stats.expon(scale=0.5)),
+        (dist.Normal(1.0, 2.0), stats.truncnorm(-0.5, 1e3, 1, 2)),
+        (pyro.distributions.Uniform(1.0, 3.0), stats.uniform(1, 2)),
+        (LogUniform(0.1, 5), stats.loguniform(0.1, 5)),
+    ],
+)
+def test_draws_and_density_follow_the_prior(prior, law, generator):
+    scalar = Scalar("x", prior)
+    state = scalar.draw_prior(20_000, generator)
+    assert stats.kstest(state["x"], law.cdf).pvalue > 1e-4
+    assert scalar.log_prior(state).numpy() == pytest.approx(law.logpdf(state["x"]), abs=1e-6)
+
+
+def test_the_default_grid_of_rho(generator):
+    draws = Scalar("rho", Grid(0, 0.95, 20), 0, 1, closed=True).draw_prior(2000, generator)
+    assert draws["rho"].unique().tolist() == pytest.approx([0.05 * i for i in range(20)])
+
+
+def test_a_prior_follows_the_module_to_another_device():
+    process = AR1(dist.Uniform(0.0, 1.0)).to("meta")
+    assert process.psi.log_prior({"psi": torch.zeros(2, device="meta")}).is_meta
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: AR1(1.0), "psi must lie between -1 and 1"),
+        (lambda: AR1(dist.Gamma(1.0, 1.0)), "cannot be its prior"),
+        (lambda: BetaPIT(-2), "alpha must lie between 0 and inf"),
+        (lambda: BetaPIT("Gamma"), "takes a number or a scalar prior"),
+    ],
+)
+def test_impossible_priors_are_refused(build, message):
+    with pytest.raises(InputError, match=message):
+        build()
