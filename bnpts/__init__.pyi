@@ -15,8 +15,12 @@ from .modules.effects.regression import Regression as Regression
 from .modules.kernels.normal import NormalKernel as NormalKernel
 from .modules.kernels.normal_gamma import NormalGamma as NormalGamma
 from .modules.kernels.poisson import PoissonKernel as PoissonKernel
+from .modules.kernels.var.kernel import VARKernel as VARKernel
+from .modules.kernels.var.priors import InverseWishart as InverseWishart
+from .modules.kernels.var.priors import NormalInverseWishart as NormalInverseWishart
 from .modules.latent.ar1 import AR1 as AR1
 from .modules.weights.beta_pit import BetaPIT as BetaPIT
 from .modules.weights.dirichlet_sticks import DirichletSticks as DirichletSticks
 from .modules.weights.latent_sticks import LatentSticks as LatentSticks
+from .modules.weights.logit_sticks import LogitSticks as LogitSticks
 from .results.result import Result as Result

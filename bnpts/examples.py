@@ -1,6 +1,7 @@
 """Example tables."""
 
 from importlib.metadata import distribution
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -53,3 +54,87 @@ def disease_map(side: int = 6, years: int = 8, seed: int = 0) -> tuple[pd.DataFr
     cases = rng.poisson(population * 1e-3 * (1 + high) * np.exp(spatial))
     table = {"area": grid[row, col], "year": 2010 + year, "cases": cases, "population": population}
     return pd.DataFrame(table), pd.DataFrame({"area": first, "neighbour": second})
+
+
+def glaucoma(patients: int = 108, seed: int = 0) -> pd.DataFrame:
+    """A simulated glaucoma clinic, with 1 to 12 visits a patient and 3% of responses missing.
+
+    The responses are mean deviation `md` (dB), `rim_area` (mm2) and nerve-fibre thickness `rnfl`
+    (micrometres). Eye pressure `iop`, ocular perfusion pressure `opp`, and peak systolic velocity
+    `psv` and resistive index `ri` of the retinal artery vary by visit. Older patients and those
+    with diabetes are more often `progressing`, which is the truth and not a covariate.
+    """
+    rng = np.random.default_rng(seed)
+    age, diabetes = rng.normal(65, 10, patients).round(), rng.random(patients) < 0.2
+    progressing = rng.logistic(size=patients) < 0.12 * (age - 70) + 1.2 * diabetes
+    stable = [[0.97, 0.0, 0.0], [0.001, 0.99, 0.0], [0.05, 0.0, 0.995]]
+    falling = [[1.05, 0.0, -0.008], [0.002, 0.96, 0.0], [0.15, 0.0, 0.975]]
+    dynamics = np.where(progressing[:, None, None], falling, stable)
+    covariates = rng.normal([16, 48, 9, 0.7], [3, 6, 2, 0.05], (patients, 12, 4))
+    effects = np.array([[-0.05, -0.002, -0.1], [0.01, 0, 0.03], [0.04, 0.001, 0], [-1, 0, -2]])
+    root = np.array([[0.5, 0, 0], [0.008, 0.025, 0], [0.4, 0.3, 1.2]])
+    inputs = (covariates - [16, 48, 9, 0.7]) @ effects + rng.normal(size=(patients, 12, 3)) @ root.T
+    inputs[:, 0] = rng.normal([-3.5, 1.05, 80], [2.5, 0.2, 11], (patients, 3))
+    responses = _autoregress(dynamics, inputs)
+    responses[rng.random(responses.shape) < 0.03] = np.nan
+    baseline = {
+        "age": age,
+        "sex": rng.choice(["F", "M"], patients),
+        "diabetes": diabetes.astype(int),
+    }
+    by_visit = dict(
+        zip(
+            ["md", "rim_area", "rnfl", "iop", "opp", "psv", "ri"],
+            np.dstack([responses, covariates]).T,
+            strict=True,
+        )
+    )
+    table = _long("patient", by_visit, baseline | {"progressing": progressing}).round(3)
+    visits = np.minimum(12, rng.integers(1, 16, patients))
+    return table[table.visit <= visits[table.patient - 1]].reset_index(drop=True)
+
+
+def var_groups(
+    design: Literal["two groups", "heavy tails", "moons"], subjects: int = 300, seed: int = 0
+) -> pd.DataFrame:
+    """The simulations of Beraha, Guglielmi and Quintana: three responses over ten visits.
+
+    Each subject's dynamics follow its true `group`, which the covariates `z1` and `z2` reveal.
+    """
+    rng = np.random.default_rng(seed)
+    group = rng.integers(2, size=subjects)
+    if design == "moons":
+        angle = rng.uniform(0, np.pi, subjects)
+        arc = np.column_stack([np.cos(angle), np.sin(angle)])
+        z = np.where(group[:, None], [1, 0.5] - arc, arc) + rng.normal(0, 0.1, (subjects, 2))
+        group = np.where(group, 2, z[:, 0] > 0)
+        dynamics = [[[0.9, -0.1, 0], [-0.1, 0.9, 0], [-0.1, 0, 1.5]], np.eye(3), 0.7 * np.eye(3)]
+    else:
+        z = rng.normal(size=(subjects, 2)) + np.outer(6 * group - 3, [1, 0])
+        dynamics = [1.1 * np.eye(3), [[1.1, -0.1, 0], [-0.1, 1.1, 0], [-0.1, 0, 0.9]]]
+    shape = subjects, 10, 3
+    inputs = rng.standard_t(2, shape) if design == "heavy tails" else rng.normal(size=shape)
+    inputs *= 0.2**0.5
+    inputs[:, 0] = rng.normal(5, 1, (subjects, 3))
+    responses = dict(
+        zip(["y1", "y2", "y3"], _autoregress(np.array(dynamics)[group], inputs).T, strict=True)
+    )
+    return _long("subject", responses, {"z1": z[:, 0], "z2": z[:, 1], "group": group})
+
+
+def _autoregress(dynamics: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """(subject, visit, response): each visit is its input plus the dynamics times the last."""
+    for visit in range(1, inputs.shape[1]):
+        inputs[:, visit] += (dynamics @ inputs[:, visit - 1, :, None])[..., 0]
+    return inputs
+
+
+def _long(
+    unit: str, by_visit: dict[str, np.ndarray], baseline: dict[str, np.ndarray]
+) -> pd.DataFrame:
+    """A table from (visit, subject) and (subject,) arrays."""
+    visits, subjects = next(iter(by_visit.values())).shape
+    subject, visit = (axis.ravel() for axis in np.mgrid[:subjects, :visits])
+    columns = {name: values[visit, subject] for name, values in by_visit.items()}
+    columns |= {name: values[subject] for name, values in baseline.items()}
+    return pd.DataFrame({unit: subject + 1, "visit": visit + 1} | columns)

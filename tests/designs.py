@@ -8,13 +8,17 @@ from bnpts import (
     AR1,
     BetaPIT,
     DirichletSticks,
+    InverseWishart,
     LatentSticks,
     LerouxCAR,
+    LogitSticks,
     Mixture,
     NormalGamma,
+    NormalInverseWishart,
     NormalKernel,
     PoissonKernel,
     Regression,
+    VARKernel,
 )
 from bnpts.data.panel import Panel
 
@@ -37,6 +41,27 @@ def table():
     )
 
 
+def visits():
+    """One to five visits: missed ones, partly seen ones, and partly or wholly unseen firsts."""
+    rng = np.random.default_rng(1)
+    cells = [
+        (u, int(t))
+        for u, times in zip("abcdefg", ["123", "1245", "2", "12", "1234", "34", "123"], strict=True)
+        for t in times
+    ]
+    frame = pd.DataFrame(cells, columns=["unit", "time"])
+    frame[["y1", "y2", "x"]] = rng.normal(size=(len(frame), 3))
+    frame.loc[[0, 4, 10, 11, 15], "y1"] = np.nan
+    frame.loc[[2, 10, 12], "y2"] = np.nan
+    return frame.assign(z=frame.unit.map(dict(zip("abcdefg", rng.normal(1, 1, 7), strict=True))))
+
+
+def var():
+    """Asymmetric dynamics and correlated noise, which a transposition cannot hide behind."""
+    base = NormalInverseWishart([[0.6, 0.5], [-0.3, 0.2]], 2.0, np.diag([0.5, 1, 0.2, 0.8]), 9)
+    return VARKernel(["y1", "y2"], base, InverseWishart([[2.0, 1.6], [1.6, 3.0]], 7))
+
+
 def latent(truncation=4):
     return LatentSticks(AR1(), BetaPIT(Gamma(3.0, 2.0)), truncation=truncation)
 
@@ -50,6 +75,13 @@ def poisson(**options):
 
 
 MODELS = {
+    "varx": lambda: Mixture(
+        LogitSticks("z", 0.3, 1.0, 4),
+        var(),
+        [Regression("x", 0.8), Regression("0 + z", name="baseline")],
+    ),
+    "dp var": lambda: Mixture(DirichletSticks(truncation=3), var()),
+    "density regression": lambda: Mixture(LogitSticks("x + arm", truncation=4), normal()),
     "density": lambda: Mixture(latent(5), normal()),
     "dose": lambda: Mixture(latent(), normal(), [Regression("x + arm", 0.7, by_time=True)]),
     "disease": lambda: Mixture(latent(), poisson(), [LerouxCAR(EDGES, Uniform(0.0, 1.0))]),
@@ -69,5 +101,9 @@ MODELS = {
 }
 
 
+def table_for(name):
+    return visits() if "var" in name else table()
+
+
 def bound(name):
-    return MODELS[name]().bind(Panel.read(table(), "unit", "time"))
+    return MODELS[name]().bind(Panel.read(table_for(name), "unit", "time"))

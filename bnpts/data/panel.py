@@ -1,13 +1,15 @@
 """A table of units over time."""
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from bnpts.data import table as tables
-from bnpts.data.times import Timeline, read_times
+from bnpts.data.times import Timeline, read_times, whole
 from bnpts.errors import InputError
 
 
@@ -17,14 +19,14 @@ class Panel:
 
     Args:
         unit, time: the names of those columns, where the table has them.
-        times: each row's position on the `timeline`.
+        moments: each row's time, on the line of the timeline's calendar.
     """
 
     table: pd.DataFrame
     unit: str | None
     time: str | None
     timeline: Timeline
-    times: np.ndarray
+    moments: np.ndarray
 
     @classmethod
     def read(
@@ -45,8 +47,8 @@ class Panel:
             times = read_times(tables.column(table, time))
         if timeline is None:
             timeline = Timeline.of(times, None if time is None else time_step)
-        panel = cls(table, unit, time, timeline, timeline.locate(times))
-        keys = [panel.times]
+        panel = cls(table, unit, time, timeline, timeline.calendar.count(times))
+        keys = [panel.moments]
         if unit is not None:
             ids = panel.column(unit)
             tables.refuse(ids, ids.isna().to_numpy(), "is empty", "Give every row a unit.")
@@ -60,9 +62,27 @@ class Panel:
     def __len__(self) -> int:
         return len(self.table)
 
+    @cached_property
+    def times(self) -> np.ndarray:
+        """Each row's position on the timeline. On a grid it may lie outside the fitted times."""
+        timeline = self.timeline
+        if timeline.step is None:
+            return np.searchsorted(timeline.points, self.moments)
+        steps = (self.moments - timeline.points[0]) / timeline.step
+        if not whole(steps).all():
+            fault = f"is not a whole number of steps ({timeline.spacing}) from {timeline.labels[0]}"
+            self.refuse(
+                str(self.time), ~whole(steps), fault, "Correct it, or pass another `time_step`."
+            )
+        return steps.round().astype(int)
+
+    def assign(self, columns: Mapping[str, object]) -> "Panel":
+        """With these columns added or replaced."""
+        return dataclasses.replace(self, table=self.table.assign(**columns))
+
     def rows(self, which: np.ndarray) -> "Panel":
         """The rows picked by a mask or by positions, on the same timeline."""
-        return dataclasses.replace(self, table=self.table.iloc[which], times=self.times[which])
+        return dataclasses.replace(self, table=self.table.iloc[which], moments=self.moments[which])
 
     def column(self, name: str) -> pd.Series:
         return tables.column(self.table, name)
@@ -85,7 +105,7 @@ class Panel:
         if self.unit is not None:
             keys[self.unit] = self.column(self.unit).to_numpy()
         if self.time is not None:
-            keys[self.time] = read_times(self.column(self.time)).to_numpy()
+            keys[self.time] = self.timeline.calendar.label(self.moments)
         return keys
 
     def describe(self) -> str:

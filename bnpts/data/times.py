@@ -1,6 +1,7 @@
 """Times, and the grid that they lie on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -45,7 +46,13 @@ class Calendar:
             times = 12 * (times.dt.year - 1970) + times.dt.month - 1
         elif self.unit == "day":
             times = (times - _EPOCH) / pd.Timedelta(days=1)
-        return times.to_numpy(dtype=float)
+        return times.to_numpy(dtype=float).round(10)
+
+    def length(self, span: float) -> str:
+        """A span of time in words."""
+        return f"{span:.4g}" + (
+            "" if self.unit == "number" else f" {self.unit}" + "s" * bool(span != 1)
+        )
 
     def label(self, counts: np.ndarray) -> pd.Index:
         if self.unit == "day":
@@ -59,35 +66,39 @@ class Calendar:
 
 @dataclass(frozen=True)
 class Timeline:
-    """The times of a table, as `points` on the calendar's line.
-
-    On a grid the points are `step` apart, and include times without rows. Off a grid `step` is
-    None and they are the distinct times seen.
-    """
+    """The distinct times `seen` in a table, on the calendar's line."""
 
     calendar: Calendar
-    points: np.ndarray
-    step: float | None
+    seen: np.ndarray
+    given_step: float | None
 
     @classmethod
     def of(cls, times: pd.Series, step: float | str | None = None) -> "Timeline":
-        """A grid if `step` is given, or if most gaps are the smallest and all are its multiples."""
-        calendar = Calendar.of(times)
-        if step is not None:
-            calendar, step = _read_step(step, calendar)
-        seen = np.unique(calendar.count(times).round(10))
-        gaps = np.diff(seen)
-        if step is None:
-            step = _infer_step(gaps)
-        if step is None:
-            return cls(calendar, seen, None)
-        size = round((seen[-1] - seen[0]) / step) + 1
+        calendar, given = (
+            (Calendar.of(times), None) if step is None else _read_step(step, Calendar.of(times))
+        )
+        return cls(calendar, np.unique(calendar.count(times)), given)
+
+    @cached_property
+    def step(self) -> float | None:
+        """The step of the grid that the times lie on, or None."""
+        step = infer_step(np.diff(self.seen))
+        regular = step is not None and whole((self.seen - self.seen[0]) / step).all()
+        return self.given_step or (step if regular else None)
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """Every time of the grid, with or without rows. Off a grid, the times seen."""
+        if self.step is None:
+            return self.seen
+        size = round((self.seen[-1] - self.seen[0]) / self.step) + 1
         if size > MAX_STEPS:
+            first, last = self.calendar.label(self.seen[[0, -1]])
             raise InputError(
-                f"Column {times.name!r} runs from {times.min()} to {times.max()}: {size:,} steps "
-                f"of {step:g}, and the limit is {MAX_STEPS:,}. Look for a mistyped time."
+                f"The times run from {first} to {last}: {size:,} steps of {self.spacing}, and the "
+                f"limit is {MAX_STEPS:,}. Look for a mistyped time."
             )
-        return cls(calendar, seen[0] + step * np.arange(size), step)
+        return self.seen[0] + self.step * np.arange(size)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -96,23 +107,12 @@ class Timeline:
     def labels(self) -> pd.Index:
         return self.calendar.label(self.points)
 
-    def locate(self, times: pd.Series) -> np.ndarray:
-        """Each time's position. On a grid it may lie before the first point or past the last."""
-        counts = self.calendar.count(times).round(10)
-        if self.step is None:
-            return np.searchsorted(self.points, counts)
-        steps = (counts - self.points[0]) / self.step
-        fault = f"is not a whole number of steps ({self.spacing}) from {self.labels[0]}"
-        refuse(times, ~_whole(steps), fault, "Correct it, or pass another `time_step`.")
-        return steps.round().astype(int)
-
     @property
     def spacing(self) -> str:
         """The step in words, or the gaps where there is no grid."""
-        unit = "" if self.calendar.unit == "number" else f" {self.calendar.unit}s"
         if self.step is None:
-            return f"gaps of {listing(np.unique(np.diff(self.points).round(6)))}{unit}"
-        return f"{self.step:g}{unit.removesuffix('s') if self.step == 1 else unit}"
+            return f"gaps of {listing(map(float, np.unique(np.diff(self.seen).round(6))))}"
+        return self.calendar.length(self.step)
 
 
 def read_times(raw: pd.Series) -> pd.Series:
@@ -135,17 +135,18 @@ def read_times(raw: pd.Series) -> pd.Series:
     return times
 
 
-def _infer_step(gaps: np.ndarray) -> float | None:
+def infer_step(gaps: np.ndarray) -> float | None:
+    """The smallest gap, if most gaps equal it and all are its multiples."""
     if not len(gaps):
         return 1.0
     # The mean of the shortest gaps, since months written as decimal years are rounded.
     shortest = gaps[gaps < 1.02 * gaps.min()]
     step = gaps.sum() / (gaps / shortest.mean()).round().sum()
-    regular = 2 * len(shortest) >= len(gaps) and _whole(gaps.cumsum() / step).all()
+    regular = 2 * len(shortest) >= len(gaps) and whole(gaps / step).all()
     return float(step) if regular else None
 
 
-def _whole(steps: np.ndarray) -> np.ndarray:
+def whole(steps: np.ndarray) -> np.ndarray:
     return np.abs(steps - steps.round()) < 0.02
 
 

@@ -44,7 +44,7 @@ class Mixture(torch.nn.Module):
             _expect("effects", effect, Effect, "[Regression('x')]")
         # A copy, since a kernel keeps its effects and may be used in other mixtures.
         self.weights, self.kernel = weights, copy.deepcopy(kernel)
-        self.kernel.take_effects(effects)
+        self.kernel.assemble(weights, effects)
 
     @property
     def parts(self) -> list[Part]:
@@ -98,6 +98,18 @@ class Mixture(torch.nn.Module):
         allocations = {ALLOCATIONS: random.categorical(log_weights, 1, generator)[0]}
         return allocations | self.kernel.simulate(state | allocations, generator)
 
+    def allocate(self, state: State, generator: Generator) -> tuple[State, Tensor]:
+        """Complete a state of parameters with allocations and imputations for the attached rows.
+
+        Returns:
+            That state, and the (chain, component, item) log joint of component and responses.
+        """
+        state = state | self.kernel.data()
+        allocation = Allocation(self.weights, self.kernel)
+        log_joint = allocation.log_joint(self.kernel.log_observed(state), self.weights(state))
+        state[ALLOCATIONS] = random.categorical(log_joint, 1, generator)[0]
+        return state | self.kernel.impute(state, generator), log_joint
+
     def simulate(
         self,
         table: TableLike,
@@ -115,11 +127,13 @@ class Mixture(torch.nn.Module):
         frame = read_table(table)
         absent = {k: v for k, v in self.kernel.placeholders().items() if k not in frame.columns}
         panel = Panel.read(frame.assign(**absent), unit, time, time_step)
-        model = self.bind(panel).on(panel)
+        model = self.bind(panel)
+        model = model.on(model.kernel.arrange(panel))
         state = model.draw_prior(1, random.seeded(seed))
         values = model.kernel.values(state)[0].numpy()
         drawn = dict(zip(model.kernel.responses, values.T, strict=True))
-        simulated = panel.table.assign(**drawn, component=state[ALLOCATIONS][0].numpy())
+        component = state[ALLOCATIONS][0, model.kernel.item_of_rows()].numpy()
+        simulated = model.rows.table.assign(**drawn, component=component)
         names = [variable.name for part in model.parts for variable in part.variables()]
         simulated.attrs = {name: state[name][0].tolist() for name in names}
         return simulated
@@ -143,7 +157,7 @@ class Mixture(torch.nn.Module):
         return state | self.weights.start(state, generator)
 
     def resize(self, state: State, components: int, generator: Generator) -> State:
-        """Change the truncation. Return `state` cut short, or with new components from the prior."""
+        """Change the truncation. Return `state` cut short, or extended from the prior."""
         self.weights.components = self.kernel.components = components
         chains = len(state[ALLOCATIONS])
         fresh = self.kernel.draw_prior(chains, generator)
@@ -186,8 +200,13 @@ class Mixture(torch.nn.Module):
 
     def parameters_of(self, state: State) -> State:
         """The state without the data and the allocations, which grow with the rows."""
-        large = {ALLOCATIONS, *self.kernel.data()}
+        large = {ALLOCATIONS, *self.kernel.entries()}
         return {name: value for name, value in state.items() if name not in large}
+
+    def item_keys(self) -> pd.DataFrame:
+        """What names each item: a subject's unit, or a row's unit and time."""
+        keys = self.items.keys()
+        return keys.iloc[:, :1] if self.kernel.allocates_subjects else keys
 
     def priors(self) -> dict[str, str]:
         """The resolved priors, in words."""
@@ -195,7 +214,10 @@ class Mixture(torch.nn.Module):
 
     def notes(self) -> list[str]:
         """What was read."""
-        return [self.panel.describe(), *(note for part in self.parts for note in part.notes())]
+        return [
+            *self.kernel.describe(self.panel),
+            *(note for part in self.parts for note in part.notes()),
+        ]
 
 
 def _expect(argument: str, value: object, kind: type, example: str) -> None:

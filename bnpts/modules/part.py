@@ -96,6 +96,10 @@ class Part(torch.nn.Module):
             dtype = self.anchor.dtype if tensor.is_floating_point() else None
             self.register_buffer(name, tensor.to(self.anchor.device, dtype))
 
+    def columns(self) -> list[str]:
+        """The covariates that it reads."""
+        return []
+
     def draw_prior(self, chains: int, generator: Generator) -> State:
         """Its entries of the state, drawn from the prior."""
         raise NotImplementedError

@@ -16,12 +16,9 @@ def picture(model: Mixture, state: State) -> np.ndarray:
     """An RGB image of the response's distribution by time, observed and simulated."""
     generator = random.seeded(0, model.weights.anchor.device)
     replica = state | model.replicate(state, generator)
-    label, observed = model.kernel.display(state)
-    panels = {
-        "Data": observed[:1],
-        "Simulated from the current draws": model.kernel.display(replica)[1],
-    }
-    timeline, times = model.rows.timeline, model.rows.times
+    timeline, times, label, observed = model.kernel.display(model.rows, state)
+    simulated = model.kernel.display(model.rows, replica).values
+    panels = {"Data": observed[:1], "Simulated from the current draws": simulated}
     bins = [
         np.linspace(-0.5, len(timeline) - 0.5, min(len(timeline), MOST_COLUMNS) + 1),
         np.histogram_bin_edges(np.nanquantile(observed.cpu(), [0.002, 0.998]), BINS),
@@ -39,8 +36,8 @@ def picture(model: Mixture, state: State) -> np.ndarray:
     for ax, (title, share) in zip(axes, shares.items(), strict=True):
         ax.pcolormesh(*bins, share, cmap="Blues", vmin=0, vmax=darkest)
         ax.set_title(title, fontsize=10)
-        ax.set_xticks(ticks, timeline.labels[ticks].astype(str))
-        ax.set_xlabel(model.rows.time or "", parse_math=False)
+        ax.set_xticks(ticks, timeline[ticks].astype(str))
+        ax.set_xlabel(timeline.name or "", parse_math=False)
     axes[0].set_ylabel(label, parse_math=False)
     canvas = FigureCanvasAgg(figure)
     canvas.draw()

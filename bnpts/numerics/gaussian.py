@@ -15,6 +15,25 @@ def cholesky(matrix: Tensor) -> Tensor:
     return factor.masked_fill((failure > 0)[..., None, None], torch.nan)
 
 
+def inverse(matrix: Tensor) -> Tensor:
+    """The inverse of a positive definite matrix, accurate however its rows are scaled."""
+    identity = torch.eye(matrix.shape[-1], dtype=matrix.dtype, device=matrix.device)
+    half = torch.linalg.solve_triangular(cholesky(matrix), identity, upper=False)
+    return half.mT @ half
+
+
+def kronecker(first: Tensor, second: Tensor) -> Tensor:
+    """The Kronecker product over the last two axes."""
+    return (
+        (first[..., :, None, :, None] * second[..., None, :, None, :]).flatten(-4, -3).flatten(-2)
+    )
+
+
+def correlated(like: Tensor, covariance: Tensor, generator: Generator) -> Tensor:
+    """Noise shaped as `like` (chain, row, size), with `covariance` (chain, size, size) a row."""
+    return random.normal(like, generator) @ cholesky(covariance).mT
+
+
 def log_diagonal(factor: Tensor) -> Tensor:
     """The log determinant of a triangular matrix."""
     return factor.diagonal(dim1=-2, dim2=-1).log().sum(-1)

@@ -1,18 +1,23 @@
 """A fitted model."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bnpts.data.table import TableLike
 from bnpts.errors import InputError, listing
 from bnpts.gibbs import State
 from bnpts.models.mixture import HEADROOM, Mixture
 from bnpts.results import diagnostics
+from bnpts.results.draws import Draws, steps
 from bnpts.results.fitted import fitted
+from bnpts.results.partition import Loss
+from bnpts.results.patients import Histories, Prediction, predict
+from bnpts.results.progression import progression
 from bnpts.results.summary import Summary, summarise
 
 CROWDED = 0.1
@@ -108,13 +113,54 @@ class Result:
         Rows without a response are predicted. So are areas of a graph that have no rows, at every
         time, unless that needs covariates.
         """
-        return fitted(self.model, self.states, interval)
+        return fitted(self.model, lambda size: self.draws.batches(2000), interval)
 
-    def states(self, size: int) -> Iterator[State]:
-        """The kept parameters with chains and draws on one axis, `size` draws at a time."""
-        pooled = {name: value.flatten(0, 1) for name, value in self.parameters.items()}
-        for start in range(0, len(pooled[HEADROOM]), size):
-            yield {name: value[start : start + size] for name, value in pooled.items()}
+    def clusters(self, loss: Loss = "vi") -> pd.DataFrame:
+        """Each item's cluster in the partition of least expected loss, numbered by falling size."""
+        return self.model.item_keys().assign(cluster=self.draws.partition(loss) + 1)
+
+    def predict(
+        self, table: TableLike | None = None, horizon: int = 1, interval: float = 0.9, seed: int = 0
+    ) -> Prediction:
+        """Subjects' paths for `horizon` steps after their latest response, under a VAR.
+
+        Args:
+            table: new or known subjects, by default the fitted ones. Baseline covariates alone
+                suffice. Rows after the latest response, with empty responses, give future
+                covariates. Without them, the last known ones are carried forward.
+        """
+        return predict(
+            self.draws, Histories.read(self.model, table, steps(horizon, 0)), interval, seed
+        )
+
+    def progression(
+        self,
+        table: TableLike | None = None,
+        *,
+        response: str,
+        change: float,
+        horizon: int,
+        since: Literal["latest", "first"] = "latest",
+    ) -> pd.DataFrame:
+        """Subjects ranked by the probability that `response` changes by more than `change`.
+
+        Args:
+            table: as for `predict`.
+            change: negative for a fall, measured `since` the latest or the first visit.
+
+        Returns:
+            The `probability` of that at some visit within the horizon; the same `within_k` steps,
+            which is the distribution of the time until it happens; that time's median, in steps
+            and in the data's units; the `latest_percentile` of the latest value in its forecast
+            from earlier visits; and its `surprise`, the two-sided tail probability in bits.
+        """
+        histories = Histories.read(self.model, table, steps(horizon, 1))
+        return progression(self.draws, histories, response, change, since)
+
+    @cached_property
+    def draws(self) -> Draws:
+        """The kept parameters, with chains and draws on one axis."""
+        return Draws(self.model, {name: x.flatten(0, 1) for name, x in self.parameters.items()})
 
     def _quantities(self, names: tuple[str, ...]) -> dict[str, np.ndarray]:
         variables = {variable.name: variable for variable in self.model.variables()}

@@ -7,7 +7,9 @@ from bnpts.data.panel import Panel
 
 
 def timeline(times, step=None):
-    return Panel.read(pd.DataFrame({"t": times}), time="t", time_step=step).timeline
+    panel = Panel.read(pd.DataFrame({"t": times}), time="t", time_step=step)
+    assert panel.times.min() == 0
+    return panel.timeline
 
 
 @pytest.mark.parametrize(

@@ -31,13 +31,13 @@ def test_importing_is_lazy():
 
 @pytest.mark.parametrize("name", designs.MODELS)
 def test_a_seed_repeats_whatever_the_global_state_and_row_order(name):
-    model = designs.MODELS[name]()
+    model, table = designs.MODELS[name](), designs.table_for(name)
     torch.manual_seed(1)
-    before, first = torch.get_rng_state(), fit(model)
+    before, first = torch.get_rng_state(), fit(model, table)
     assert torch.equal(torch.get_rng_state(), before)
     torch.manual_seed(2)
-    assert fit(model, designs.table().iloc[::-1]).posterior.equals(first.posterior)
-    assert not fit(model, seed=2).posterior.equals(first.posterior)
+    assert fit(model, table.iloc[::-1]).posterior.equals(first.posterior)
+    assert not fit(model, table, seed=2).posterior.equals(first.posterior)
     assert not hasattr(model, "panel")
 
 
@@ -119,7 +119,7 @@ def test_users_can_replace_a_step_and_stop_a_run():
         callbacks=[Enough()],
     )
     assert result.posterior.psi.values.tolist() == [[0.25] * 100, [0.5] * 100]
-    state = next(result.states(200)) | result.model.kernel.data()
+    state = result.draws.parameters | result.model.kernel.data()
     assert result.model(state).sum(1).numpy() == pytest.approx(
         result.posterior.total_log_likelihood.values.ravel()
     )

@@ -11,7 +11,9 @@ from experiments.benchmark.run_bnpts import run
 REFERENCES = Path(__file__).parents[1] / "reference"
 
 
-@pytest.mark.parametrize("name", ["small-normal", "small-regression", "small-poisson"])
+@pytest.mark.parametrize(
+    "name", ["small-normal", "small-regression", "small-poisson", "small-varx"]
+)
 def test_the_posterior_matches_jags(name):
     reference = json.loads((REFERENCES / f"{name}.json").read_text())
     found = run(reference["problem"], draws=2500)["quantities"]

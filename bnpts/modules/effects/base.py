@@ -19,12 +19,13 @@ class Scale:
 
     Args:
         spread: (response,), a typical deviation in the location's units.
-        has_level: whether the atoms carry a level, which an intercept would be confounded with.
+        level: (response,), its typical distance from zero. None where the atoms carry the level,
+            which an intercept would be confounded with.
     """
 
     responses: list[str]
     spread: np.ndarray
-    has_level: bool
+    level: np.ndarray | None = None
 
 
 class Likelihood(Protocol):
@@ -57,10 +58,6 @@ class Effect(Part):
     def units(self) -> pd.Index | None:
         """Every unit that it can predict, if it has a list of its own."""
         return None
-
-    def columns(self) -> list[str]:
-        """The covariates that it reads."""
-        return []
 
     def forward(self, state: State) -> Tensor:
         """Its term, (chain, row, response)."""

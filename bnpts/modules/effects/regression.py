@@ -7,6 +7,7 @@ from torch import Generator, Tensor
 from bnpts.data.formula import Design, required_columns
 from bnpts.data.panel import Panel
 from bnpts.gibbs import Move, State, Step
+from bnpts.modules import coefficients
 from bnpts.modules.effects.base import Effect, Likelihood, Scale
 from bnpts.modules.newton import Expansion, newton_update
 from bnpts.modules.part import Moves, Variable
@@ -14,7 +15,6 @@ from bnpts.modules.scalar import number
 from bnpts.numerics import random
 from bnpts.numerics.gaussian import Gaussian
 from bnpts.numerics.indexing import sum_by
-from bnpts.numerics.logspace import log_normal
 
 
 class Regression(Effect):
@@ -32,7 +32,7 @@ class Regression(Effect):
 
     x: Tensor
     block: Tensor
-    deviations: Tensor
+    root: Tensor
 
     def __init__(
         self,
@@ -49,29 +49,36 @@ class Regression(Effect):
 
     def bind(self, panel: Panel, observed: np.ndarray, scale: Scale) -> None:
         rows = panel.rows(observed)
-        self.design = Design.learn(self.formula, rows, implicit_intercept=not scale.has_level)
-        x = self.design.matrix(rows)
-        varies = np.ptp(x, axis=0) > 0
-        self.centres = x.mean(0) * varies * (self.scale is None and scale.has_level)
-        sizes = np.where(varies, x.std(0), np.where(x[0] == 0, 1, abs(x[0])))
-        deviations = 2.5 * scale.spread / sizes[:, None]
-        self.keep(deviations=np.full_like(deviations, self.scale) if self.scale else deviations)
+        self.design = Design.learn(self.formula, rows, implicit_intercept=scale.level is not None)
+        x, terms = self.design.matrix(rows), self.design.terms
+        centred = self.scale is None and scale.level is None
+        self.centres = x.mean(0) * (np.ptp(x, axis=0) > 0) * centred
+        levels = scale.spread if scale.level is None else scale.level
+        roots = [
+            coefficients.prior_root(x - self.centres, terms, self.scale, 2.5 * slope, 2.5 * level)
+            for slope, level in zip(scale.spread, levels, strict=True)
+        ]
+        self.keep(root=np.stack(roots))
         times = {"time": list(panel.timeline.labels)} if self.by_time else {}
-        self.axes = times | {"term": self.design.terms, "response": scale.responses}
+        self.axes = times | {self.key("term"): self.design.terms, "response": scale.responses}
         self.blocks = len(panel.timeline) if self.by_time else 1
 
     def attach(self, rows: Panel) -> None:
-        self.keep(x=self.design.matrix(rows) - self.centres, block=rows.times * self.by_time)
+        self.keep(x=self.matrix(rows), block=rows.times if self.by_time else np.zeros(0, int))
+
+    def matrix(self, rows: Panel) -> np.ndarray:
+        """(row, term)."""
+        return self.design.matrix(rows) - self.centres
 
     def columns(self) -> list[str]:
         return self.covariates
 
     def draw_prior(self, chains: int, generator: Generator) -> State:
-        noise = random.normal(self.anchor, generator, (chains, self.blocks, *self.deviations.shape))
-        return {self.coefficient: self.deviations * noise}
+        noise = random.normal(self.anchor, generator, (chains, self.blocks, *self.root.shape[:2]))
+        return {self.coefficient: Gaussian(self.anchor, self.root).colour(noise).mT}
 
     def log_prior(self, state: State) -> Tensor:
-        return log_normal(state[self.coefficient], 0.0, self.deviations.square()).sum((1, 2, 3))
+        return Gaussian(self.anchor, self.root).log_density(state[self.coefficient].mT).sum((1, 2))
 
     def forward(self, state: State) -> Tensor:
         if self.by_time:
@@ -82,7 +89,7 @@ class Regression(Effect):
         """A draw from twice the spread of the pooled least-squares posterior."""
         x, y = self.x - self.x.mean(0), (residual - residual.mean(1, keepdim=True)).mT
         weight = 0.25 / y.square().mean(2, keepdim=True).clamp(min=1e-100)
-        precision = weight[..., None] * (x.T @ x) + torch.diag_embed(self.deviations.T**-2)
+        precision = weight[..., None] * (x.T @ x) + self.root @ self.root.mT
         draw = Gaussian.from_information(precision, weight * (y @ x)).draw(generator).mT
         return {self.coefficient: draw[:, None].repeat(1, self.blocks, 1, 1)}
 
@@ -100,19 +107,17 @@ class Regression(Effect):
         return [Variable(self.coefficient, dict(self.axes))]
 
     def priors(self) -> dict[str, str]:
-        return {
-            f"{self.coefficient}[{term}]": " / ".join(f"Normal(0, {sd:.6g})" for sd in deviations)
-            for term, deviations in zip(self.design.terms, self.deviations.tolist(), strict=True)
-        }
+        return coefficients.describe(self.coefficient, self.design.terms, self.root.cpu().numpy())
 
-    def _expand_prior(self, coefficients: Tensor) -> Expansion:
+    def _expand_prior(self, values: Tensor) -> Expansion:
         """For (chain, block, term)."""
-        log_density, score, precision = Expansion.normal(coefficients, self.deviations[:, 0] ** -2)
-        return Expansion(log_density.sum(2), score, torch.diag_embed(precision))
+        precision = self.root[0] @ self.root[0].T
+        score = -values @ precision
+        return Expansion(0.5 * (score * values).sum(2), score, precision.expand(*values.shape, -1))
 
     def _update_by_time(self, likelihood: Likelihood, state: State, generator: Generator) -> Move:
-        def expand(coefficients: Tensor) -> Expansion:
-            trial = state | {self.coefficient: coefficients[..., None]}
+        def expand(values: Tensor) -> Expansion:
+            trial = state | {self.coefficient: values[..., None]}
             log_density, score, information = likelihood.expand(trial)
             weighted = information[..., None] * self.x
             # A term at a time, so that memory does not grow with the square of their number.
@@ -122,7 +127,7 @@ class Regression(Effect):
                 sum_by(score[..., None] * self.x, self.block, self.blocks),
                 torch.stack(columns, -1),
             )
-            return rows.plus(self._expand_prior(coefficients))
+            return rows.plus(self._expand_prior(values))
 
         current = state[self.coefficient][..., 0]
         value, statistics = newton_update(current, expand, generator, likelihood.gaussian)

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+import numpy as np
+import pandas as pd
 import torch
 from torch import Generator, Tensor
 
@@ -11,7 +13,17 @@ from bnpts.data.panel import Panel
 from bnpts.gibbs import State
 from bnpts.modules.effects.base import Effect
 from bnpts.modules.part import Moves, Part
+from bnpts.modules.weights.base import Weights
 from bnpts.numerics.gaussian import Gaussian
+
+
+class Display(NamedTuple):
+    """Responses to plot: (chain, row) `values`, and each row's position along `times`."""
+
+    times: pd.Index
+    position: np.ndarray
+    label: str
+    values: Tensor
 
 
 class AtomLaw(Protocol):
@@ -46,16 +58,25 @@ class Kernel(Part):
     they may differ by chain.
     """
 
+    allocates_subjects = False
     responses: list[str]
     components: int
     effects: Sequence[Effect]
 
-    def take_effects(self, effects: Sequence[Effect]) -> None:
-        """Adopt the mixture's effects, or say why they make no model with this kernel."""
+    def assemble(self, weights: Weights, effects: Sequence[Effect]) -> None:
+        """Adopt the mixture's effects, or say why these parts make no model with this kernel."""
         self.effects = torch.nn.ModuleList(effects)  # type: ignore[assignment]
 
     def bind(self, panel: Panel) -> Panel:
         """Resolve its own and its effects' priors from the data. Return the rows to fit."""
+        raise NotImplementedError
+
+    def arrange(self, panel: Panel) -> Panel:
+        """All the rows of a table, in the form that `attach` takes."""
+        return panel
+
+    def item_of_rows(self) -> Tensor:
+        """(row,): the item that each attached row belongs to."""
         raise NotImplementedError
 
     def attach(self, rows: Panel) -> Panel:
@@ -69,6 +90,10 @@ class Kernel(Part):
     def data(self) -> State:
         """The attached responses, as entries of the state."""
         raise NotImplementedError
+
+    def entries(self) -> list[str]:
+        """The names of those entries."""
+        return list(self.data())
 
     def atoms(self) -> list[str]:
         """The state's entries that are (chain, component, ...)."""
@@ -93,6 +118,14 @@ class Kernel(Part):
         """The log density (chain, component, item) of each item under each atom."""
         raise NotImplementedError
 
+    def log_observed(self, state: State) -> Tensor:
+        """That table for the observed responses alone, where some are missing."""
+        return self(state)
+
+    def impute(self, state: State, generator: Generator) -> State:
+        """The entries of `data` that hold missing responses, drawn given the allocations."""
+        return {}
+
     def simulate(self, state: State, generator: Generator) -> State:
         """Responses drawn given the allocations, in the form of `data`."""
         raise NotImplementedError
@@ -101,9 +134,14 @@ class Kernel(Part):
         """The state's responses, as (chain, row, response)."""
         raise NotImplementedError
 
-    def display(self, state: State) -> tuple[str, Tensor]:
-        """A label and (chain, row) values that show the responses best."""
-        return self.responses[0], self.values(state)[..., 0]
+    def display(self, rows: Panel, state: State) -> Display:
+        """The view of the responses that shows them best."""
+        times = rows.timeline.labels.rename(rows.time)
+        return Display(times, rows.times, self.responses[0], self.values(state)[..., 0])
+
+    def describe(self, panel: Panel) -> list[str]:
+        """What was read, in words."""
+        return [panel.describe()]
 
     def moves(self) -> Moves:
         """The updates of its atoms and of the effects."""

@@ -23,6 +23,7 @@ class LocationKernel(Kernel):
 
     gaussian = False
     y: Tensor
+    seen: Tensor
 
     def __init__(self, response: str, name: str | None) -> None:
         super().__init__(name)
@@ -62,16 +63,22 @@ class LocationKernel(Kernel):
             raise InputError(f"Column {self.responses[0]!r} has no values to fit.")
         self.missing = int((~observed).sum())
         rows = panel.rows(observed)
-        scale = Scale(self.responses, np.array([self.resolve(rows)]), has_level=True)
+        scale = Scale(self.responses, np.array([self.resolve(rows)]))
         for effect in self.effects:
             effect.bind(panel, observed, scale)
         return rows
 
     def attach(self, rows: Panel) -> Panel:
-        self.keep(y=rows.numbers(self.responses[0])[None])
+        self.keep(y=rows.numbers(self.responses[0])[None], seen=self.observed(rows))
         for effect in self.effects:
             effect.attach(rows)
         return rows
+
+    def item_of_rows(self) -> Tensor:
+        return torch.arange(self.y.shape[1], device=self.y.device)
+
+    def log_observed(self, state: State) -> Tensor:
+        return self(state).where(self.seen, 0)
 
     def data(self) -> State:
         return {self.response: self.y}

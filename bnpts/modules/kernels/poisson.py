@@ -11,7 +11,7 @@ from bnpts.data.counts import Bounds, Counts
 from bnpts.data.panel import Panel
 from bnpts.errors import InputError
 from bnpts.gibbs import Move, State, Step
-from bnpts.modules.kernels.base import GaussianAtoms
+from bnpts.modules.kernels.base import Display, GaussianAtoms
 from bnpts.modules.kernels.location import LocationKernel
 from bnpts.modules.newton import Expansion, newton_update
 from bnpts.modules.part import ALLOCATIONS, Jump, Moves, Proposal
@@ -84,8 +84,9 @@ class PoissonKernel(LocationKernel):
         """A censored row's response is only a guide for proposals: its interval is the datum."""
         return super().data() | {self.intervals: self.bounds[None].clamp(max=1e18)}
 
-    def display(self, state: State) -> tuple[str, Tensor]:
-        return f"log rate of {self.responses[0]}", self.own_locations(state)[0]
+    def display(self, rows: Panel, state: State) -> Display:
+        label, rates = f"log rate of {self.responses[0]}", self.own_locations(state)[0]
+        return super().display(rows, state)._replace(label=label, values=rates)
 
     def atoms(self) -> list[str]:
         return [self.locations]

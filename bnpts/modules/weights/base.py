@@ -25,6 +25,7 @@ class Weights(Part):
         truncation: the number of components, or "auto" to let warm-up grow it.
     """
 
+    moves_in_time = False
     group: Tensor
     groups: int
 

@@ -32,6 +32,8 @@ class LatentSticks(Weights):
         LatentSticks(AR1(), BetaPIT())  # De Iorio, Favaro, Guglielmi and Ye (2023)
     """
 
+    moves_in_time = True
+
     def __init__(
         self,
         process: Process,

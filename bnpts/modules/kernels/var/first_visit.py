@@ -1,0 +1,62 @@
+"""The law of a subject's first visit."""
+
+import numpy as np
+from torch import Generator, Tensor
+
+from bnpts.data.formula import Design
+from bnpts.data.panel import Panel
+from bnpts.gibbs import State
+from bnpts.modules.coefficients import prior_root
+from bnpts.modules.part import Part
+from bnpts.numerics.wishart import InverseWishartLaw, RegressionLaw
+
+
+class FirstVisit(Part):
+    """`Y[i, 1] ~ N(G' z[i], S)`, a conjugate regression on the baseline covariates.
+
+    Where first visits are fully observed it has no bearing on the dynamics. It fills in those that
+    are not, and starts the path of a new subject.
+    """
+
+    z: Tensor
+    mean: Tensor
+    precision: Tensor
+    scale: Tensor
+
+    def __init__(self, name: str | None) -> None:
+        super().__init__(name)
+        self.coefficient = self.key("first_visit_coefficient")
+        self.covariance = self.key("first_visit_covariance")
+
+    def bind(
+        self, subjects: Panel, columns: list[str], means: np.ndarray, variances: np.ndarray
+    ) -> None:
+        self.design = Design.learn(" + ".join(["1", *(f"`{name}`" for name in columns)]), subjects)
+        root = prior_root(self.design.matrix(subjects), self.design.terms, None, slope=5, level=10)
+        mean = np.pad(means[None], [(0, len(root) - 1), (0, 0)])
+        self.keep(mean=mean, precision=root @ root.T, scale=np.diag(variances / 4))
+
+    def attach(self, subjects: Panel) -> None:
+        self.keep(z=self.design.matrix(subjects))
+
+    def forward(self, state: State) -> tuple[Tensor, Tensor]:
+        """The means (chain, subject, response) and the covariance."""
+        return self.z @ state[self.coefficient], state[self.covariance]
+
+    def draw_prior(self, chains: int, generator: Generator) -> State:
+        return self._entries(self._prior().draw(chains, generator))
+
+    def log_prior(self, state: State) -> Tensor:
+        return self._prior().log_density(state[self.coefficient], state[self.covariance])
+
+    def update(self, first: Tensor, chains: int, generator: Generator) -> State:
+        """A draw given the `first` visits (chain, subject, response)."""
+        posterior = self._prior().given(self.z, first, self.anchor + len(self.z))
+        return self._entries(posterior.draw(chains, generator))
+
+    def _prior(self) -> RegressionLaw:
+        dof = self.anchor + len(self.scale) + 2
+        return RegressionLaw(self.mean, self.precision, InverseWishartLaw(self.scale, dof))
+
+    def _entries(self, drawn: tuple[Tensor, Tensor]) -> State:
+        return dict(zip((self.coefficient, self.covariance), drawn, strict=True))

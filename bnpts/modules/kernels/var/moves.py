@@ -1,0 +1,139 @@
+"""The VAR's full conditionals, from sums of squares and products of (y, lag, x)."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Generator, Tensor
+
+from bnpts.gibbs import Move, State, Step
+from bnpts.modules.kernels.base import GaussianAtoms
+from bnpts.modules.part import ALLOCATIONS, Moves
+from bnpts.numerics import random
+from bnpts.numerics.gaussian import Gaussian, correlated, inverse, kronecker
+from bnpts.numerics.indexing import choose
+from bnpts.numerics.wishart import InverseWishartLaw
+
+if TYPE_CHECKING:
+    from bnpts.modules.kernels.var.kernel import VARKernel
+
+
+@dataclass(frozen=True)
+class VARMoves:
+    kernel: "VARKernel"
+
+    def all(self) -> Moves:
+        key = self.kernel.key
+        imputation = (
+            [Step(key("missing responses"), self.impute)] if len(self.kernel.series.gaps) else []
+        )
+        return [
+            *imputation,
+            Step(key("dynamics and effects"), self.dynamics),
+            Step(key("noise"), self.noise),
+            Step(key("base"), self.base),
+            # Only the imputation of a first visit depends on this.
+            Step(key("first visit"), self.first_visit, every=1 if imputation else 5),
+        ]
+
+    def start(self, state: State, chains: int, generator: Generator) -> State:
+        """A pooled fit, and then each atom fitted to one subject."""
+        kernel = self.kernel
+        subjects = len(kernel.series.first)
+        state = state | kernel.draw_prior(chains, generator)
+        state[kernel.base_mean] = kernel.base.centre.view(1, 1, -1).repeat(chains, 1, 1)
+        state[kernel.base_covariance] = kernel.base.matrix.repeat(chains, 1, 1)
+        state[ALLOCATIONS] = kernel.series.first.new_zeros(chains, subjects)
+        for move in [self.dynamics, self.noise] * 2 + [self.first_visit, self.impute]:
+            state |= move(state, generator).updates
+        state[kernel.covariance] = state[kernel.covariance] / 4
+        picks = (
+            random.uniform(kernel.anchor, generator, (chains, kernel.components, 1)) * subjects
+        ).long()
+        shares = kernel.anchor.new_zeros(chains, kernel.components, subjects).scatter(2, picks, 1.0)
+        return state | self.atom_law(state, shares).draw(generator)
+
+    def impute(self, state: State, generator: Generator) -> Move:
+        return Move(self.kernel.impute(state, generator))
+
+    def atom_law(self, state: State, shares: Tensor) -> GaussianAtoms:
+        precision, shift, coupling = self._atom_terms(state, self._totals(state, shares))
+        effects = self.kernel.coefficients(state).mT.flatten(1)[:, None, None]
+        law = Gaussian.from_information(precision, shift - (coupling * effects).sum(3))
+        return GaussianAtoms(self.kernel.dynamics, law, self.kernel.noise.matrix.shape)
+
+    def dynamics(self, state: State, generator: Generator) -> Move:
+        """The effects with the atoms integrated out (a Schur complement), and then the atoms.
+
+        Lags and effects explain much the same, so each would crawl given the other.
+        """
+        kernel, size = self.kernel, len(self.kernel.responses)
+        totals = self._totals(state, self._members(state))
+        precision, shift, coupling = self._atom_terms(state, totals)
+        atoms, updates = Gaussian.from_information(precision, shift), {}
+        if len(kernel.effects):
+            noise, pooled = inverse(state[kernel.covariance]), totals.sum(1)
+            half = torch.linalg.solve_triangular(atoms.root, coupling, upper=False)
+            stacked = half.flatten(1, 2)
+            roots = [effect.root[k] for k in range(size) for effect in kernel.effects]
+            prior = torch.block_diag(*(root @ root.T for root in roots))
+            own = kronecker(noise, pooled[:, 2 * size :, 2 * size :]) + prior
+            explained = (coupling * atoms.mean[..., None]).sum((1, 2))
+            target = (noise @ pooled[:, :size, 2 * size :]).flatten(1) - explained
+            effects = Gaussian.from_information(own - stacked.mT @ stacked, target).draw(generator)
+            pieces = effects.unflatten(1, (size, -1)).mT.split(
+                [e.root.shape[1] for e in kernel.effects], 1
+            )
+            updates = {
+                e.coefficient: piece[:, None]
+                for e, piece in zip(kernel.effects, pieces, strict=True)
+            }
+            offset = (half * effects[:, None, None]).sum(3)
+        else:
+            offset = torch.zeros_like(shift)
+        dynamics = atoms.colour(random.normal(shift, generator) - offset)
+        return Move(updates | {kernel.dynamics: dynamics.unflatten(2, (size, size))})
+
+    def noise(self, state: State, generator: Generator) -> Move:
+        kernel, contrast = self.kernel, self.kernel.contrast(state)
+        squares = (contrast @ self._totals(state, self._members(state)) @ contrast.mT).sum(1)
+        law = InverseWishartLaw(
+            kernel.noise.matrix + squares, kernel.noise.degrees + len(kernel.series.later)
+        )
+        return Move({kernel.covariance: law.draw(generator)})
+
+    def base(self, state: State, generator: Generator) -> Move:
+        """The hierarchy given the atoms in use, which alone know the data, and then the others."""
+        kernel, used = self.kernel, self._members(state).amax(2, keepdim=True)
+        atoms = state[kernel.dynamics]
+        posterior = kernel.base.hierarchy().given(used, used * atoms.flatten(2), used.sum((1, 2)))
+        mean, covariance = posterior.draw(len(atoms), generator)
+        fresh = (mean + correlated(atoms.flatten(2), covariance, generator)).view_as(atoms)
+        atoms = choose(used[..., 0] > 0, atoms, fresh)
+        return Move(
+            {kernel.base_mean: mean, kernel.base_covariance: covariance, kernel.dynamics: atoms}
+        )
+
+    def first_visit(self, state: State, generator: Generator) -> Move:
+        first = state[self.kernel.response][:, self.kernel.series.first]
+        return Move(self.kernel.first_visit.update(first, len(state[ALLOCATIONS]), generator))
+
+    def _members(self, state: State) -> Tensor:
+        allocations = state[ALLOCATIONS][:, None]
+        shape = len(allocations), self.kernel.components, allocations.shape[2]
+        return self.kernel.anchor.new_zeros(shape).scatter_(1, allocations, 1.0)
+
+    def _totals(self, state: State, shares: Tensor) -> Tensor:
+        """(chain, component, column, column)."""
+        products = state[self.kernel.products]
+        return (shares @ products.flatten(2).squeeze(0)).unflatten(2, products.shape[2:])
+
+    def _atom_terms(self, state: State, totals: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each atom's precision and shift at zero effects, and its precision with the effects."""
+        kernel, size = self.kernel, len(self.kernel.responses)
+        noise, prior = (
+            inverse(state[name])[:, None] for name in (kernel.covariance, kernel.base_covariance)
+        )
+        y, lag, x = totals[:, :, size : 2 * size].tensor_split([size, 2 * size], 3)
+        shift = (noise @ y.mT).flatten(2) + state[kernel.base_mean] @ prior[:, 0]
+        return prior + kronecker(noise, lag), shift, kronecker(noise, x)

@@ -1,0 +1,105 @@
+"""The priors of a VAR's covariances and atoms."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from bnpts.errors import InputError
+from bnpts.modules.part import Part
+from bnpts.modules.scalar import number
+from bnpts.numerics.wishart import InverseWishartLaw, RegressionLaw
+
+
+class InverseWishart(Part):
+    """IW(scale, dof), whose mean is `scale / (dof - size - 1)`.
+
+    Args:
+        scale: a matrix, or a number for that multiple of the identity. By default it is diagonal
+            and scaled to the data.
+        dof: by default the size plus 2, the least that gives a mean.
+    """
+
+    matrix: Tensor
+    degrees: Tensor
+
+    def __init__(self, scale: ArrayLike | None = None, dof: float | None = None) -> None:
+        super().__init__()
+        self.scale, self.dof = scale, dof
+
+    def resolve(self, variances: np.ndarray) -> None:
+        """`variances` are typical ones: the default prior's mean precision is their inverse."""
+        size, owner = len(variances), type(self).__name__
+        dof = size + 2.0 if self.dof is None else number(f"{owner}'s `dof`", self.dof, size - 1)
+        matrix = np.diag(variances * dof)
+        if self.scale is not None:
+            matrix = square(f"{owner}'s `scale`", self.scale, size)
+            if not np.allclose(matrix, matrix.T) or np.linalg.eigvalsh(matrix)[0] <= 0:
+                raise InputError(f"{owner}'s `scale` must be symmetric and positive definite.")
+        self.keep(matrix=matrix, degrees=dof)
+
+    def forward(self) -> InverseWishartLaw:
+        return InverseWishartLaw(self.matrix, self.degrees)
+
+    def __str__(self) -> str:
+        return f"InverseWishart({_words(self.matrix)}, {self.degrees:g})"
+
+
+class NormalInverseWishart(InverseWishart):
+    """`vec Phi ~ N(Phi00, V0)`, `V0 ~ IW(scale, dof)` and `Phi00 ~ N(mean, V0 / mean_precision)`.
+
+    `vec` goes row by row, so `scale` has the size K^2 for K responses.
+
+    Args:
+        mean: a K by K matrix, or a number for that multiple of the identity.
+        scale: by default, entries of Phi differ between clusters by about 0.2 on standardised
+            responses.
+    """
+
+    centre: Tensor
+
+    def __init__(
+        self,
+        mean: ArrayLike = 1.0,
+        mean_precision: float = 0.1,
+        scale: ArrayLike | None = None,
+        dof: float | None = None,
+    ) -> None:
+        super().__init__(scale, dof)
+        self.mean = mean
+        self.mean_precision = number("NormalInverseWishart's `mean_precision`", mean_precision)
+
+    def resolve(self, variances: np.ndarray) -> None:
+        """`variances` are the responses' own."""
+        super().resolve(0.2**2 * np.outer(variances, 1 / variances).ravel())
+        self.keep(centre=square("NormalInverseWishart's `mean`", self.mean, len(variances)))
+
+    def hierarchy(self) -> RegressionLaw:
+        """As a regression of the atoms on an intercept."""
+        return RegressionLaw(
+            self.centre.view(1, -1), (self.anchor + self.mean_precision).view(1, 1), self()
+        )
+
+    def __str__(self) -> str:
+        parts = f"{_words(self.centre)}, {self.mean_precision:g}, {_words(self.matrix)}"
+        return f"NormalInverseWishart({parts}, {self.degrees:g})"
+
+
+def square(name: str, value: ArrayLike, size: int) -> np.ndarray:
+    try:
+        matrix = np.asarray(value, dtype=float)
+    except (TypeError, ValueError):
+        matrix = np.array(np.nan)
+    if matrix.shape not in [(), (size, size)] or not np.isfinite(matrix).all():
+        raise InputError(f"{name} must be a number or a {size} by {size} matrix, not {value!r}.")
+    return matrix if matrix.ndim else matrix * np.eye(size)
+
+
+def _words(matrix: Tensor) -> str:
+    values, diagonal = matrix.cpu().numpy(), matrix.diagonal().cpu().numpy()
+    if (values != np.diag(diagonal)).any():
+        return str(values.tolist())
+    return (
+        f"diag({', '.join(f'{x:.4g}' for x in diagonal)})"
+        if np.ptp(diagonal)
+        else f"{diagonal[0]:.4g}"
+    )

@@ -1,0 +1,173 @@
+"""Sticks that depend on covariates."""
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Generator, Tensor
+from torch.nn.functional import logsigmoid
+
+from bnpts.data.formula import Design, required_columns
+from bnpts.data.panel import Panel
+from bnpts.errors import InputError, listing
+from bnpts.gibbs import Move, State, Step
+from bnpts.modules import coefficients
+from bnpts.modules.newton import Expansion, newton_update
+from bnpts.modules.part import Moves
+from bnpts.modules.scalar import number
+from bnpts.modules.weights.base import Truncation, Weights, stick_counts
+from bnpts.numerics import random
+from bnpts.numerics.gaussian import Gaussian, log_diagonal
+from bnpts.numerics.polya_gamma import polya_gamma
+
+DEFAULT_SCALE = 1.5
+NEWTON_STEPS = 3
+
+
+class LogitSticks(Weights):
+    """`logit xi[k](z) = z' a[k]`, with `a[k] ~ N(mean, scale^2 I)` (Rigon and Durante, 2020).
+
+    Given the allocations, each stick is a logistic regression on the items that reach it.
+
+    Args:
+        formula: the terms z, such as "age + C(sex)" or "bs(dose, df=5)".
+        mean: a number for all coefficients, or one for each term.
+        scale: by default 1.5, on centred and scaled terms.
+    """
+
+    z: Tensor
+    products: Tensor
+    mean: Tensor
+    root: Tensor
+
+    def __init__(
+        self,
+        formula: str,
+        mean: ArrayLike = 0.0,
+        scale: float | None = None,
+        truncation: Truncation = "auto",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(truncation, name)
+        self.formula, self.covariates = formula, required_columns(formula)
+        self.scale = None if scale is None else number("LogitSticks' `scale`", scale)
+        self.keep(mean=np.asarray(mean, dtype=float))
+
+    def columns(self) -> list[str]:
+        return self.covariates
+
+    def bind(self, items: Panel) -> None:
+        self.design = Design.learn(self.formula, items)
+        terms = self.design.terms
+        if self.mean.shape not in [(), (len(terms),)] or not self.mean.isfinite().all():
+            raise InputError(
+                f"LogitSticks' `mean` needs one number, or one each for {listing(terms, 20)}."
+            )
+        root = coefficients.prior_root(
+            self.design.matrix(items), terms, self.scale, DEFAULT_SCALE, DEFAULT_SCALE
+        )
+        self.keep(mean=self.mean.expand(len(terms)).clone(), root=root)
+
+    def attach(self, items: Panel) -> None:
+        z = self.design.matrix(items)
+        self.groups = len(z)
+        self.keep(
+            z=z, products=(z[:, :, None] * z[:, None]).reshape(len(z), -1), group=np.arange(len(z))
+        )
+
+    def draw_sticks(self, state: State, chains: int, generator: Generator) -> Tensor:
+        noise = random.normal(self.anchor, generator, (chains, self.components - 1, len(self.mean)))
+        return Gaussian(self.mean, self.root).colour(noise)
+
+    def log_prior(self, state: State) -> Tensor:
+        return Gaussian(self.mean, self.root).log_density(state[self.sticks]).sum(1)
+
+    def log_sticks(self, state: State) -> tuple[Tensor, Tensor]:
+        logits = state[self.sticks] @ self.z.T
+        log_take = logsigmoid(logits)
+        return log_take, log_take - logits
+
+    def start(self, state: State, generator: Generator) -> State:
+        return {self.sticks: self._laplace(*self._trials(self.counts(state))).draw(generator)}
+
+    def moves(self) -> Moves:
+        """Pólya-Gamma steps need no luck with the start, but crawl where successes are rare."""
+        return [
+            Step(self.key("sticks by Polya-Gamma"), self._augment, every=10),
+            Step(self.key("sticks by Newton"), self._newton),
+        ]
+
+    def transport(
+        self, state: State, counts: Tensor, after: Tensor, generator: Generator
+    ) -> tuple[State, Tensor]:
+        """Keep each stick's place under its Laplace approximation."""
+        trials = [self._trials(counts), self._trials(after)]
+        laws = [self._laplace(*each) for each in trials]
+        sticks = [state[self.sticks], laws[1].colour(laws[0].whiten(state[self.sticks]))]
+        here, there = (
+            self._log_density(value, value @ self.z.T, *each) - log_diagonal(law.root)
+            for value, each, law in zip(sticks, trials, laws, strict=True)
+        )
+        return {self.sticks: sticks[1]}, there - here
+
+    def priors(self) -> dict[str, str]:
+        words = coefficients.describe(self.sticks, self.design.terms, self.root.cpu().numpy()[None])
+        return {
+            name: text.replace("(0,", f"({mean:.6g},")
+            for (name, text), mean in zip(words.items(), self.mean.tolist(), strict=True)
+        }
+
+    def _trials(self, counts: Tensor) -> tuple[Tensor, Tensor]:
+        """(chain, stick, item): whether it takes the stick, and whether it reaches it."""
+        taken, passed = stick_counts(counts)
+        return taken, taken + passed
+
+    def _law(self, weights: Tensor, targets: Tensor) -> Gaussian:
+        """The prior times `exp(targets logit - weights logit^2 / 2)` over the items."""
+        precision = self.root @ self.root.T
+        return Gaussian.from_information(
+            self._precision(weights), targets @ self.z + precision @ self.mean
+        )
+
+    def _precision(self, weights: Tensor) -> Tensor:
+        return (weights @ self.products).unflatten(-1, self.root.shape) + self.root @ self.root.T
+
+    def _log_density(
+        self, sticks: Tensor, logits: Tensor, taken: Tensor, reached: Tensor
+    ) -> Tensor:
+        log_likelihood = torch.addcmul(taken * logits, reached, logsigmoid(-logits)).sum(2)
+        return log_likelihood - 0.5 * ((sticks - self.mean) @ self.root).square().sum(2)
+
+    def _laplace(self, taken: Tensor, reached: Tensor) -> Gaussian:
+        """Reweighted least squares from each stick's pooled rate: a function of the counts."""
+        logits = ((taken.sum(2, keepdim=True) + 0.5) / (reached.sum(2, keepdim=True) + 1)).logit()
+        for remaining in reversed(range(NEWTON_STEPS)):
+            residual, weights = _working(logits, taken, reached)
+            law = self._law(weights, residual.addcmul_(weights, logits))
+            logits = law.mean @ self.z.T if remaining else logits
+        return law
+
+    def _augment(self, state: State, generator: Generator) -> Move:
+        taken, reached = self._trials(self.counts(state))
+        omega = polya_gamma(state[self.sticks] @ self.z.T, generator)
+        return Move({self.sticks: self._law(omega * reached, taken - reached / 2).draw(generator)})
+
+    def _newton(self, state: State, generator: Generator) -> Move:
+        taken, reached = self._trials(self.counts(state))
+
+        def expand(sticks: Tensor) -> Expansion:
+            logits = sticks @ self.z.T
+            residual, weights = _working(logits, taken, reached)
+            score = residual @ self.z - (sticks - self.mean) @ self.root @ self.root.T
+            return Expansion(
+                self._log_density(sticks, logits, taken, reached), score, self._precision(weights)
+            )
+
+        sticks, statistics = newton_update(state[self.sticks], expand, generator, exact=False)
+        return Move({self.sticks: sticks}, statistics)
+
+
+def _working(logits: Tensor, taken: Tensor, reached: Tensor) -> tuple[Tensor, Tensor]:
+    """The logistic log likelihood's slope and curvature in each logit."""
+    chance = logits.sigmoid()
+    expected = reached * chance
+    return taken - expected, torch.addcmul(expected, expected, chance, value=-1)

@@ -1,0 +1,157 @@
+"""Subjects' futures under a fitted VAR, without refitting."""
+
+import textwrap
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import torch
+
+from bnpts.data.panel import Panel
+from bnpts.data.table import TableLike, holds_numbers, is_missing, read_table
+from bnpts.data.visits import Visits
+from bnpts.errors import InputError
+from bnpts.models.mixture import Mixture
+from bnpts.modules.kernels.var.kernel import VARKernel
+from bnpts.modules.part import ALLOCATIONS
+from bnpts.numerics import random
+from bnpts.numerics.gaussian import correlated
+from bnpts.numerics.indexing import take
+from bnpts.results.draws import Draws
+from bnpts.results.membership import membership
+from bnpts.results.summary import describe
+
+MAX_VALUES = 200_000_000
+
+
+@dataclass(frozen=True)
+class Histories:
+    """Subjects' visits up to their last response, and the `horizon` steps that follow."""
+
+    past: Panel
+    future: Panel
+    horizon: int
+    notes: list[str]
+
+    @classmethod
+    def read(cls, model: Mixture, table: TableLike | None, horizon: int) -> "Histories":
+        kernel = var_kernel(model)
+        panel, notes = (model.panel, []) if table is None else _complete(model, read_table(table))
+        visits = Visits.of(kernel.arrange(panel, horizon))
+        past = visits.position <= visits.latest(kernel.responses)[visits.subject]
+        return cls(visits.panel.rows(past), visits.panel.rows(~past), horizon, notes)
+
+
+@dataclass(repr=False)
+class Prediction:
+    """Simulated paths of each subject, from step 0, its latest visit, to the horizon.
+
+    Args:
+        values: (draw, subject, step, response).
+        first: (draw, subject, response), the first visit.
+    """
+
+    draws: Draws
+    model: Mixture
+    histories: Histories
+    values: np.ndarray
+    first: np.ndarray
+    interval: float
+
+    @cached_property
+    def keys(self) -> pd.DataFrame:
+        """Unit, time, step and response of each entry of a draw of `values`."""
+        past, future = self.histories.past.keys(), self.histories.future.keys()
+        unit = past.columns[0]
+        visits = pd.concat([past.drop_duplicates(unit, keep="last"), future], ignore_index=True)
+        visits = visits.sort_values(unit, kind="stable")
+        visits["step"] = visits.groupby(unit).cumcount()
+        return visits.merge(pd.DataFrame({"response": self.model.kernel.responses}), how="cross")
+
+    @cached_property
+    def quantiles(self) -> pd.DataFrame:
+        """The mean, median and central interval, by subject, step and response."""
+        values = self.values.reshape(len(self.values), -1)
+        return self.keys.assign(**describe(values, self.interval, median=True))
+
+    @cached_property
+    def membership(self) -> pd.DataFrame:
+        """Each subject's probability of each of `result.clusters()`. Cluster 0 is a new one."""
+        return membership(self.draws, self.model, "vi")
+
+    def paths(self, draws: int = 100) -> pd.DataFrame:
+        """Some of the simulated paths."""
+        picks = np.unique(np.linspace(0, len(self.values) - 1, draws).astype(int))
+        table = pd.DataFrame({"draw": range(len(picks))}).merge(self.keys, how="cross")
+        return table.assign(value=self.values[picks].ravel())
+
+    def __repr__(self) -> str:
+        notes = "".join(f"{textwrap.fill(note, 100)}\n" for note in self.histories.notes)
+        return notes + repr(self.quantiles)
+
+
+def predict(draws: Draws, histories: Histories, interval: float = 0.9, seed: int = 0) -> Prediction:
+    """A subject's history updates its cluster probabilities, and not the shared parameters."""
+    model = draws.model.on(histories.past)
+    kernel, generator = var_kernel(model), random.seeded(seed)
+    shape = len(model.items), histories.horizon + 1, len(kernel.responses)
+    if 100 * np.prod(shape) > MAX_VALUES:
+        raise InputError(
+            "That is too much to predict at once. Pass fewer subjects, or a shorter horizon."
+        )
+    x = kernel.design(histories.future)
+    terms = torch.from_numpy(x.reshape(shape[0], histories.horizon, x.shape[1]))
+    last = kernel.series.first + kernel.series.transitions.long()
+    paths, firsts = [], []
+    for state, _ in draws.thinned(MAX_VALUES // int(np.prod(shape))).complete(model, generator):
+        dynamics = take(state[kernel.dynamics], state[ALLOCATIONS])
+        y = kernel.values(state).expand(len(dynamics), -1, -1)
+        path = [y[:, last]]
+        for step in terms.unbind(1):
+            mean = kernel.expect(state, dynamics, path[-1], step)
+            path.append(mean + correlated(mean, state[kernel.covariance], generator))
+        paths.append(torch.stack(path, 2))
+        firsts.append(y[:, kernel.series.first])
+    values, first = torch.cat(paths).numpy(), torch.cat(firsts).numpy()
+    return Prediction(draws, model, histories, values, first, interval)
+
+
+def var_kernel(model: Mixture) -> VARKernel:
+    if not isinstance(model.kernel, VARKernel):
+        raise InputError(
+            "Only a VARKernel follows subjects from visit to visit. For this model, use "
+            "`forecast`, `fitted` or `distribution`."
+        )
+    return model.kernel
+
+
+def _complete(model: Mixture, table: pd.DataFrame) -> tuple[Panel, list[str]]:
+    """Supply what a table of new subjects may leave out, and say so."""
+    kernel, fitted = var_kernel(model), model.panel
+    unit, time, notes = str(fitted.unit), str(fitted.time), []
+    present = {str(name).casefold() for name in table.columns}
+    absent = [name for name in kernel.responses if name.casefold() not in present]
+    table = table.assign(**dict.fromkeys(absent, np.nan))
+    if absent:
+        notes.append(f"The table has no {', '.join(absent)}, so that is predicted from step 0.")
+    if time.casefold() not in present:
+        table = table.assign(**{time: fitted.keys()[time].min()})
+        if unit.casefold() not in present:
+            table = table.assign(**{unit: np.arange(1, len(table) + 1)})
+    elif unit.casefold() not in present:
+        table = table.assign(**{unit: 1})
+        notes.append(f"The table has no {unit}, so its rows are taken as one subject's visits.")
+    panel = fitted.like(table)
+    for name in set(kernel.columns()) - set(kernel.first_visit.design.columns):
+        # A first visit's own covariates play no part, so a new subject need not know them.
+        if name.casefold() not in present and panel.units("").is_unique:
+            raw = fitted.column(name)
+            usual = (
+                np.nanquantile(fitted.numbers(name), 0.5, method="lower")
+                if holds_numbers(raw)
+                else raw[~is_missing(raw)].mode()[0]
+            )
+            panel = panel.assign({name: usual})
+            notes.append(f"The table has no {name}, so it is held at its usual value, {usual}.")
+    return panel, notes

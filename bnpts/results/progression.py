@@ -1,0 +1,72 @@
+"""Who is likely to get worse, how soon, and whose latest visit was unexpected."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import torch
+
+from bnpts.data.visits import Visits
+from bnpts.errors import InputError, listing
+from bnpts.modules.part import ALLOCATIONS
+from bnpts.numerics import random
+from bnpts.numerics.indexing import take
+from bnpts.results.draws import Draws
+from bnpts.results.patients import Histories, predict, var_kernel
+
+
+def progression(
+    draws: Draws,
+    histories: Histories,
+    response: str,
+    change: float,
+    since: Literal["latest", "first"],
+) -> pd.DataFrame:
+    kernel = var_kernel(draws.model)
+    if response not in kernel.responses:
+        raise InputError(f"`response` is one of {listing(kernel.responses)}, not {response!r}.")
+    if since not in ("latest", "first") or not (change and np.isfinite(change)):
+        raise InputError(
+            "`since` is 'latest' or 'first', and `change` a signed number, such as -3 for a fall."
+        )
+    column, prediction = kernel.responses.index(response), predict(draws, histories)
+    paths = prediction.values[..., column]
+    reference = paths[..., :1] if since == "latest" else prediction.first[..., column, None]
+    crossed = np.sign(change) * (paths[..., 1:] - reference) > abs(change)
+    within = np.logical_or.accumulate(crossed, axis=2).mean(0)
+    median = np.where(within[:, -1] >= 0.5, (within >= 0.5).argmax(1) + 1.0, np.nan)
+
+    latest = prediction.keys.query("step == 0").drop_duplicates(histories.past.unit).iloc[:, :2]
+    below = _latest_percentile(draws, histories, column)
+    table = latest.assign(
+        probability=within[:, -1],
+        median_steps=median,
+        median_time=median * kernel.spacing.step,
+        latest_percentile=below,
+        surprise=-np.log2(np.maximum(2 * np.minimum(below, 1 - below), 1e-15)),
+        **{f"within_{step}": chances for step, chances in enumerate(within.T, 1)},
+    )
+    table = table.iloc[np.lexsort([-within.sum(1), -within[:, -1]])]
+    return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="rank"))
+
+
+def _latest_percentile(draws: Draws, histories: Histories, column: int) -> np.ndarray:
+    """(subject,): the chance of a value under the latest one, given only the visits before it."""
+    kernel, visits = var_kernel(draws.model), Visits.of(histories.past)
+    latest = visits.latest(kernel.responses)[visits.subject]
+    result = np.full(len(visits.first), np.nan)
+    target = (visits.position == latest) & (latest > 0)
+    if not target.any():
+        return result
+    model = draws.model.on(visits.panel.rows(visits.position < latest))
+    series = var_kernel(model).series
+    x = torch.from_numpy(kernel.design(visits.panel.rows(target)))
+    observed = torch.from_numpy(visits.responses(kernel.responses)[target, column])
+    chances = []
+    for state, _ in draws.complete(model, random.seeded(0)):
+        lag = kernel.values(state)[:, series.first + series.transitions.long()]
+        mean = kernel.expect(state, take(state[kernel.dynamics], state[ALLOCATIONS]), lag, x)
+        deviation = state[kernel.covariance][:, column, column, None].sqrt()
+        chances.append(torch.special.log_ndtr((observed - mean[..., column]) / deviation).exp())
+    result[visits.subject[target]] = torch.cat(chances).mean(0).numpy()
+    return result
