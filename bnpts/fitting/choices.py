@@ -35,3 +35,7 @@ def choose_device(asked: str | torch.device, model: Mixture, chains: int | None)
 def choose_chains(model: Mixture) -> int:
     """A small sweep's time goes on calling operations, so extra chains cost little."""
     return max(4, min(16, int(TABLE_BUDGET / table_size(model))))
+
+
+def choose_warmup(model: Mixture) -> int:
+    return 500 * round(model.kernel.sweeps_per_draw**0.5)

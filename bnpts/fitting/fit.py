@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from bnpts.data.panel import Panel
 from bnpts.data.table import TableLike
 from bnpts.errors import ConvergenceWarning, InputError
-from bnpts.fitting.choices import choose_chains, choose_device
+from bnpts.fitting.choices import choose_chains, choose_device, choose_warmup
 from bnpts.fitting.run import Run
 from bnpts.fitting.start import start
 from bnpts.gibbs import Callback, Schedule, Step
@@ -34,9 +34,9 @@ def fit(
     time: str | None = None,
     time_step: float | str | None = None,
     chains: int | None = None,
-    warmup: int = 500,
+    warmup: int | None = None,
     draws: int | None = None,
-    thin: int = 1,
+    thin: int | None = None,
     init: Mapping[str, ArrayLike] | None = None,
     schedule: Callable[[Mixture], Iterable[Step]] = Mixture.schedule,
     callbacks: Sequence[Callback] = (),
@@ -52,10 +52,11 @@ def fit(
         unit, time: the columns that say whose each row is, and when.
         time_step: the step of the time grid, such as 5 or "3 months". By default it is inferred.
         chains: by default 16, and down to 4 for large data.
-        warmup: sweeps that adapt and are discarded. Growing the truncation may add some.
+        warmup: sweeps that adapt and are discarded. By default 500, and 1,500 for a VAR. Growing
+            the truncation adds some.
         draws: draws a chain. By default, sampling goes on until every R-hat is under 1.01 and
-            every ESS at least 400, for at most 50,000 sweeps.
-        thin: sweeps between draws.
+            every ESS at least 400, for at most 30,000 draws.
+        thin: sweeps between draws. By default 1, and 8 for a VAR.
         init: starting values by name, for all chains or one a chain. "n_clusters" sets how many
             clusters a chain starts with.
         schedule: from the bound model, the steps of a sweep. See `Mixture.schedule`.
@@ -73,6 +74,8 @@ def fit(
     model = model.bind(Panel.read(data, unit, time, time_step))
     device = choose_device(device, model, chains)
     chains = chains or choose_chains(model)
+    thin = thin or model.kernel.sweeps_per_draw
+    warmup = choose_warmup(model) if warmup is None else warmup
     model.to(device)
     steps, generator = Schedule(schedule(model)), random.seeded(seed, device)
     state = start(model, chains, generator, init or {})

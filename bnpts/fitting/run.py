@@ -16,7 +16,7 @@ from bnpts.results.result import CROWDED
 CHUNK = 100
 """Sweeps between callbacks."""
 
-MAX_SWEEPS = 50_000
+MAX_DRAWS = 30_000
 """Where sampling until converged gives up."""
 
 KEPT_DRAWS = 10_000
@@ -84,7 +84,7 @@ class Run:
         self.trace = Trace(draws or min(KEPT_DRAWS, max(500, KEPT_VALUES // (size * chains))))
         self.parameters = Trace(max(2, KEPT_PARAMETERS // chains))
         self._statistics = []
-        limit = draws or max(1, MAX_SWEEPS // thin)
+        limit = draws or MAX_DRAWS
         while self.trace.seen < limit:
             chunk = self._advance(
                 min(max(1, CHUNK // thin), limit - self.trace.seen), thin, adapt=False

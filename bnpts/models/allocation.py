@@ -33,23 +33,19 @@ class Allocation:
         return log_sum_exp(self.log_joint(self.kernel(state), self.weights(state)), 1).double()
 
     def draw(self, state: State, generator: Generator) -> Move:
-        return self._draw(self.kernel(state), state, generator)
+        log_joint = self.log_joint(self.kernel(state), self.weights(state))
+        return _allocated(*random.antithetic(log_joint, state[ALLOCATIONS], generator))
 
     def step(self, move: Jump | Slide) -> Step:
         if isinstance(move, Jump):
             return Step(move.name, partial(self._jump, move), move.every)
         return Step(move.name, Tuned(partial(self._slide, move), move.initial, move.target))
 
-    def _draw(self, table: Tensor, state: State, generator: Generator) -> Move:
-        log_joint = self.log_joint(table, self.weights(state))
-        allocations, log_likelihood = random.categorical(log_joint, 1, generator)
-        total = log_likelihood.sum(1, dtype=torch.float64)
-        return Move({ALLOCATIONS: allocations}, byproducts={LOG_LIKELIHOOD: total})
-
     def _slide(self, slide: Slide, state: State, generator: Generator, scale: Tensor) -> Move:
         table = self.kernel(state)
         move = slide.move(table, state, generator, scale)
-        drawn = self._draw(table, state | move.updates, generator)
+        log_joint = self.log_joint(table, self.weights(state | move.updates))
+        drawn = _allocated(*random.categorical(log_joint, 1, generator))
         return Move(move.updates | drawn.updates, move.statistics, drawn.byproducts)
 
     def _jump(self, jump: Jump, state: State, generator: Generator) -> Move:
@@ -68,3 +64,8 @@ class Allocation:
         total = torch.where(moved, there, here).sum(1, dtype=torch.float64)
         updates = move.updates | {ALLOCATIONS: torch.where(moved, new, old)}
         return Move(updates, move.statistics, {LOG_LIKELIHOOD: total})
+
+
+def _allocated(allocations: Tensor, log_likelihood: Tensor) -> Move:
+    total = log_likelihood.sum(1, dtype=torch.float64)
+    return Move({ALLOCATIONS: allocations}, byproducts={LOG_LIKELIHOOD: total})

@@ -20,7 +20,8 @@ class SplitMerge:
     """Each chain picks two items. If they share a cluster it offers a split, and else a merge.
 
     Moving one item at a time cannot part groups that one wide cluster has swallowed. The new
-    cluster takes the first empty label, the atoms are redrawn, and the weights carry their sticks.
+    cluster enters anywhere up to just after the last one, and a merge closes the gap it
+    leaves. The two atoms are redrawn, and the weights carry their sticks along.
     """
 
     weights: Weights
@@ -30,11 +31,13 @@ class SplitMerge:
         allocations, counts = state[ALLOCATIONS], self.weights.counts(state)
         splitting, anchors = self._pick(allocations, generator)
         first, second = take(allocations, anchors).split(1, 1)
-        vacancy = (counts.sum(2) > 0).cumprod(1).sum(1, keepdim=True)
+        vacancy = allocations.amax(1, keepdim=True) + 1
+        # A merge must leave the last cluster one place earlier, or no split could undo it.
+        follows = take(counts.sum(2), (second - 1).clamp(min=0)) > 0
         possible = torch.where(
             splitting,
             (first == second) & (vacancy < self.weights.components) & (anchors.diff() != 0),
-            (first != second) & (second < vacancy),
+            (first != second) & (follows | (second < vacancy - 1)),
         )
         second = torch.where(splitting, vacancy.clamp(max=self.weights.components - 1), second)
         labels = torch.cat([first, second], 1)
@@ -45,6 +48,10 @@ class SplitMerge:
         parted = union & torch.where(splitting, drawn, allocations == second)
         moved = torch.where(parted & splitting, second, torch.where(union, first, allocations))
         atoms, gain = self._redraw_atoms(state, labels, moved, generator)
+        places = vacancy + splitting
+        spot = (random.uniform(self.weights.anchor, generator, places.shape) * places).long()
+        target = torch.where(splitting, spot, vacancy - 1).clamp(0, self.weights.components - 1)
+        atoms, moved = self._reorder(atoms, moved, second, target)
         after = self.weights.counts({ALLOCATIONS: moved})
         sticks, gains = self.weights.transport(state, counts, after, generator)
 
@@ -52,10 +59,24 @@ class SplitMerge:
         log_choices = torch.nn.functional.logsigmoid(torch.where(parted, log_odds, -log_odds))
         size = union.sum(1).double()
         outside = allocations.shape[1] - size + parted.sum(1)
-        log_offer = log_choices.where(union, 0).sum(1) + (outside / (size - 1)).log()
+        log_offer = log_choices.where(union, 0).sum(1) + (outside / (size - 1) / places[:, 0]).log()
         log_ratio = gain + gains.sum(1) + torch.where(splitting[:, 0], -log_offer, log_offer)
         log_ratio = log_ratio.where(possible[:, 0], -torch.inf)
         return metropolis(state, atoms | sticks | {ALLOCATIONS: moved}, log_ratio, generator)
+
+    def _reorder(
+        self, atoms: State, allocations: Tensor, source: Tensor, target: Tensor
+    ) -> tuple[State, Tensor]:
+        """Lift the component at `source` out of the order, and put it back at `target`."""
+
+        def places(source: Tensor, target: Tensor) -> Tensor:
+            labels = torch.arange(self.weights.components, device=source.device)
+            closed = labels - (labels > source).long()
+            return torch.where(labels == source, target, closed + (closed >= target))
+
+        origins = places(target, source)
+        moved = take(places(source, target), allocations)
+        return {name: take(value, origins) for name, value in atoms.items()}, moved
 
     def _pick(self, allocations: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
         """A coin (chain, 1), and any item with another from inside or outside its cluster."""

@@ -26,6 +26,14 @@ def normal(like: Tensor, generator: Generator, shape: Sequence[int] | None = Non
     return torch.randn(size, generator=generator, dtype=like.dtype, device=like.device)
 
 
+def overrelax(noise: Tensor, generator: Generator, correlation: float = -0.9) -> Tensor:
+    """A standard Normal across zero from `noise` (Adler, 1981).
+
+    A Gibbs block that lands on the far side of its mean keeps going the way the chain was going.
+    """
+    return correlation * noise + (1 - correlation**2) ** 0.5 * normal(noise, generator)
+
+
 def gamma(shape: Tensor, generator: Generator) -> Tensor:
     """Gamma(shape, 1). For shapes far below 1 it underflows: use `log_gamma`."""
     return torch._standard_gamma(shape, generator=generator)
@@ -52,6 +60,21 @@ def categorical(log_mass: Tensor, dim: int, generator: Generator) -> tuple[Tenso
     # The point lies in (0, total], so it passes every leading zero mass and never the last entry.
     point = (1 - uniform(total, generator)) * total
     return cumulative.lt_(point.unsqueeze(dim)).sum(dim).long(), log_total
+
+
+def antithetic(log_mass: Tensor, index: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
+    """`categorical` along axis 1, from the mirror image of a uniform that gives `index`.
+
+    It keeps the law of `index`, and changes it more often than an independent draw.
+    """
+    mass, peak = exponentiate(log_mass, 1)
+    own = mass.gather(1, index[:, None])[:, 0]
+    cumulative = mass.cumsum_(1)
+    total = cumulative[:, -1]
+    log_total = total.log() + peak
+    point = total - cumulative.gather(1, index[:, None])[:, 0] + (1 - uniform(own, generator)) * own
+    point = point.clamp(1e-20 * total, total)
+    return cumulative.lt_(point[:, None]).sum(1).long(), log_total
 
 
 def accept(log_ratio: Tensor, generator: Generator) -> Tensor:

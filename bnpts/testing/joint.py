@@ -25,7 +25,7 @@ def check_joint(
     model: Mixture,
     steps: Iterable[Step] | None = None,
     chains: int = 4000,
-    rounds: int = 20,
+    rounds: int = 50,
     seed: int = 0,
     false_alarm: float = 1e-4,
 ) -> float:

@@ -16,7 +16,7 @@ REFERENCES = Path(__file__).parents[1] / "reference"
 )
 def test_the_posterior_matches_jags(name):
     reference = json.loads((REFERENCES / f"{name}.json").read_text())
-    found = run(reference["problem"], draws=2500)["quantities"]
+    found = run(reference["problem"], draws=2500 if name != "small-varx" else 600)["quantities"]
     for quantity, expected in reference["quantities"].items():
         got = found[quantity]
         assert got["ess"] >= 1000, quantity

@@ -25,7 +25,7 @@ def test_the_whole_sweep(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_the_whole_sweep_closely(name):
-    check_joint(bound(name), chains=30_000, rounds=40, seed=1)
+    check_joint(bound(name), chains=20_000, seed=1)
 
 
 @pytest.mark.cuda

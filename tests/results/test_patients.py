@@ -23,6 +23,7 @@ def clinic():
         time="visit",
         warmup=200,
         draws=200,
+        thin=2,
         chains=4,
         seed=1,
         progress=False,
@@ -93,7 +94,15 @@ def test_progression_matches_the_closed_form_one_step_ahead():
     table = bnpts.examples.var_groups("two groups", 60).query("group == 0")
     model = Mixture(DirichletSticks(truncation=1), VARKernel("y1"))
     result = bnpts.fit(
-        model, table, unit="subject", time="visit", warmup=20, draws=125, seed=1, progress=False
+        model,
+        table,
+        unit="subject",
+        time="visit",
+        warmup=20,
+        draws=125,
+        thin=2,
+        seed=1,
+        progress=False,
     )
     phi, variance = (
         result.parameters[name].flatten().numpy() for name in ("dynamics", "noise_covariance")
@@ -122,6 +131,7 @@ def test_separation_and_unscaled_covariates_still_mix():
         time="visit",
         warmup=300,
         draws=600,
+        thin=2,
         chains=4,
         seed=1,
         progress=False,

@@ -59,6 +59,7 @@ class Kernel(Part):
     """
 
     allocates_subjects = False
+    sweeps_per_draw = 1
     responses: list[str]
     components: int
     effects: Sequence[Effect]

@@ -19,7 +19,7 @@ from bnpts.numerics import random
 from bnpts.numerics.gaussian import Gaussian, log_diagonal
 from bnpts.numerics.polya_gamma import polya_gamma
 
-DEFAULT_SCALE = 1.5
+DEFAULT_SCALE = 1.0
 NEWTON_STEPS = 3
 
 
@@ -31,7 +31,7 @@ class LogitSticks(Weights):
     Args:
         formula: the terms z, such as "age + C(sex)" or "bs(dose, df=5)".
         mean: a number for all coefficients, or one for each term.
-        scale: by default 1.5, on centred and scaled terms.
+        scale: by default 1, on centred and scaled terms.
     """
 
     z: Tensor
@@ -92,7 +92,7 @@ class LogitSticks(Weights):
     def moves(self) -> Moves:
         """Pólya-Gamma steps need no luck with the start, but crawl where successes are rare."""
         return [
-            Step(self.key("sticks by Polya-Gamma"), self._augment, every=10),
+            Step(self.key("sticks by Polya-Gamma"), self._augment, every=20),
             Step(self.key("sticks by Newton"), self._newton),
         ]
 

@@ -43,6 +43,7 @@ class VARKernel(Kernel):
     """
 
     allocates_subjects = True
+    sweeps_per_draw = 8  # a sweep is cheap, and real panels' clusters change slowly
     effects: Sequence[Regression]
     y: Tensor
     seen: Tensor

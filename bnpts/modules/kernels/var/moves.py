@@ -1,6 +1,7 @@
 """The VAR's full conditionals, from sums of squares and products of (y, lag, x)."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import torch
@@ -31,7 +32,7 @@ class VARMoves:
             *imputation,
             Step(key("dynamics and effects"), self.dynamics),
             Step(key("noise"), self.noise),
-            Step(key("base"), self.base),
+            Step(key("base"), self.base, every=2),
             # Only the imputation of a first visit depends on this.
             Step(key("first visit"), self.first_visit, every=1 if imputation else 5),
         ]
@@ -40,11 +41,13 @@ class VARMoves:
         """A pooled fit, and then each atom fitted to one subject."""
         kernel = self.kernel
         subjects = len(kernel.series.first)
-        state = state | kernel.draw_prior(chains, generator)
+        for part in [kernel, *kernel.effects]:
+            state = state | part.draw_prior(chains, generator)
         state[kernel.base_mean] = kernel.base.centre.view(1, 1, -1).repeat(chains, 1, 1)
         state[kernel.base_covariance] = kernel.base.matrix.repeat(chains, 1, 1)
         state[ALLOCATIONS] = kernel.series.first.new_zeros(chains, subjects)
-        for move in [self.dynamics, self.noise] * 2 + [self.first_visit, self.impute]:
+        pooled = partial(self.dynamics, overrelax=False)
+        for move in [pooled, self.noise] * 2 + [self.first_visit, self.impute]:
             state |= move(state, generator).updates
         state[kernel.covariance] = state[kernel.covariance] / 4
         picks = (
@@ -62,36 +65,33 @@ class VARMoves:
         law = Gaussian.from_information(precision, shift - (coupling * effects).sum(3))
         return GaussianAtoms(self.kernel.dynamics, law, self.kernel.noise.matrix.shape)
 
-    def dynamics(self, state: State, generator: Generator) -> Move:
+    def dynamics(self, state: State, generator: Generator, overrelax: bool = True) -> Move:
         """The effects with the atoms integrated out (a Schur complement), and then the atoms.
 
         Lags and effects explain much the same, so each would crawl given the other.
         """
         kernel, size = self.kernel, len(self.kernel.responses)
+        renew = random.overrelax if overrelax else random.normal
         totals = self._totals(state, self._members(state))
         precision, shift, coupling = self._atom_terms(state, totals)
-        atoms, updates = Gaussian.from_information(precision, shift), {}
+        atoms = Gaussian.from_information(precision, shift)
+        # Given effects b, an atom's standard noise is `atoms.whiten(atom) + half @ b`.
+        half = torch.linalg.solve_triangular(atoms.root, coupling, upper=False).flatten(1, 2)
+        effects, updates = kernel.coefficients(state).mT.flatten(1), {}
+        white = atoms.whiten(state[kernel.dynamics].flatten(2)).flatten(1)
+        white = renew(white + (half * effects[:, None]).sum(2), generator)
         if len(kernel.effects):
             noise, pooled = inverse(state[kernel.covariance]), totals.sum(1)
-            half = torch.linalg.solve_triangular(atoms.root, coupling, upper=False)
-            stacked = half.flatten(1, 2)
-            roots = [effect.root[k] for k in range(size) for effect in kernel.effects]
-            prior = torch.block_diag(*(root @ root.T for root in roots))
-            own = kronecker(noise, pooled[:, 2 * size :, 2 * size :]) + prior
+            prior = torch.block_diag(*(e.root[k] for k in range(size) for e in kernel.effects))
+            own = kronecker(noise, pooled[:, 2 * size :, 2 * size :]) + prior @ prior.T
             explained = (coupling * atoms.mean[..., None]).sum((1, 2))
             target = (noise @ pooled[:, :size, 2 * size :]).flatten(1) - explained
-            effects = Gaussian.from_information(own - stacked.mT @ stacked, target).draw(generator)
-            pieces = effects.unflatten(1, (size, -1)).mT.split(
-                [e.root.shape[1] for e in kernel.effects], 1
-            )
-            updates = {
-                e.coefficient: piece[:, None]
-                for e, piece in zip(kernel.effects, pieces, strict=True)
-            }
-            offset = (half * effects[:, None, None]).sum(3)
-        else:
-            offset = torch.zeros_like(shift)
-        dynamics = atoms.colour(random.normal(shift, generator) - offset)
+            law = Gaussian.from_information(own - half.mT @ half, target)
+            effects = law.colour(renew(law.whiten(effects), generator))
+            widths = [effect.root.shape[1] for effect in kernel.effects]
+            pieces = effects.unflatten(1, (1, size, -1)).mT.split(widths, 2)
+            updates = {e.coefficient: x for e, x in zip(kernel.effects, pieces, strict=True)}
+        dynamics = atoms.colour((white - (half * effects[:, None]).sum(2)).view_as(shift))
         return Move(updates | {kernel.dynamics: dynamics.unflatten(2, (size, size))})
 
     def noise(self, state: State, generator: Generator) -> Move:
