@@ -2,6 +2,7 @@ from . import examples as examples
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import InputError as InputError
 from .errors import SamplingError as SamplingError
+from .fitting.backtest import backtest as backtest
 from .fitting.fit import fit as fit
 from .gibbs import Callback as Callback
 from .gibbs import Move as Move
@@ -12,6 +13,8 @@ from .modules.distributions import Grid as Grid
 from .modules.distributions import LogUniform as LogUniform
 from .modules.effects.leroux import LerouxCAR as LerouxCAR
 from .modules.effects.regression import Regression as Regression
+from .modules.effects.trend import Trend as Trend
+from .modules.effects.unit_effect import UnitEffect as UnitEffect
 from .modules.kernels.normal import NormalKernel as NormalKernel
 from .modules.kernels.normal_gamma import NormalGamma as NormalGamma
 from .modules.kernels.poisson import PoissonKernel as PoissonKernel
@@ -20,7 +23,11 @@ from .modules.kernels.var.priors import InverseWishart as InverseWishart
 from .modules.kernels.var.priors import NormalInverseWishart as NormalInverseWishart
 from .modules.latent.ar1 import AR1 as AR1
 from .modules.weights.beta_pit import BetaPIT as BetaPIT
+from .modules.weights.concentration import alpha_prior as alpha_prior
 from .modules.weights.dirichlet_sticks import DirichletSticks as DirichletSticks
 from .modules.weights.latent_sticks import LatentSticks as LatentSticks
 from .modules.weights.logit_sticks import LogitSticks as LogitSticks
+from .results.comparison import compare as compare
 from .results.result import Result as Result
+from .results.result import load as load
+from .results.storage import export as export

@@ -17,11 +17,8 @@ import bnpts
 
 
 def area_under_curve(scores: np.ndarray, labels: np.ndarray) -> float:
-    return (
-        stats.mannwhitneyu(scores[labels], scores[~labels]).statistic
-        / labels.sum()
-        / (~labels).sum()
-    )
+    """The chance that a progressing eye outranks a stable one."""
+    return (1 + np.sign(scores[labels == 1, None] - scores[labels == 0]).mean()) / 2
 
 
 def main(path: str, visits: str = "3") -> None:

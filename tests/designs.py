@@ -18,6 +18,8 @@ from bnpts import (
     NormalKernel,
     PoissonKernel,
     Regression,
+    Trend,
+    UnitEffect,
     VARKernel,
 )
 from bnpts.data.panel import Panel
@@ -75,6 +77,16 @@ def poisson(**options):
 
 
 MODELS = {
+    "trend": lambda: Mixture(latent(5), normal(), [Trend(), UnitEffect()]),
+    "trend of counts": lambda: Mixture(
+        DirichletSticks(truncation=3),
+        poisson(),
+        [
+            Trend(Gamma(3.0, 10.0), 0.1),
+            UnitEffect(0.5, Gamma(3.0, 10.0)),
+            UnitEffect(Gamma(3.0, 10.0), 0, "fixed"),
+        ],
+    ),
     "varx": lambda: Mixture(
         LogitSticks("z", 0.3, 1.0, 4),
         var(),

@@ -45,7 +45,8 @@ class Counts:
         panel.refuse(self.response, values < 0, "is negative", "Leave an unknown count empty.")
         remedy = "Give counts, not rates, and name the population with `exposure=`."
         panel.refuse(self.response, values % 1 > 0, "is not a whole number", remedy)
-        bounds = self._bounds(panel, np.isnan(values))
+        exposed = self.exposure is None or ~np.isnan(panel.numbers(self.exposure))
+        bounds = self._bounds(panel, np.isnan(values) & exposed)
         censored = ~np.isnan(bounds).any(1)
         lower, upper = bounds.T
         values = np.where(censored, np.minimum((lower + upper) / 2, 2 * lower + 10), values)
@@ -57,8 +58,6 @@ class Counts:
         exposure = panel.numbers(self.exposure)
         remedy = f"Give a positive exposure, or leave {self.response!r} empty there."
         missing = np.isnan(exposure) & ~np.isnan(values)
-        if self.censored is not None:
-            remedy = "Give a positive exposure, or drop those rows."
         panel.refuse(self.exposure, missing, "is missing beside a count", remedy)
         wrong = (exposure < 0) | ((exposure == 0) & (values > 0))
         panel.refuse(self.exposure, wrong, "is not positive", remedy)

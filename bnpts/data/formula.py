@@ -1,5 +1,7 @@
 """Design matrices from formulas, with no row dropped and no unseen level guessed."""
 
+import ast
+import re
 import warnings
 from dataclasses import dataclass
 
@@ -8,6 +10,7 @@ import pandas as pd
 from formulaic import Formula
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
+from formulaic.transforms import TRANSFORMS
 
 from bnpts.data.panel import Panel
 from bnpts.data.table import holds_numbers
@@ -73,9 +76,36 @@ def required_columns(formula: str) -> list[str]:
     if not isinstance(formula, str) or "~" in formula or "|" in formula:
         raise InputError(f"A formula is text that lists terms, like 'age + sex', not {formula!r}.")
     try:
-        return sorted(str(variable) for variable in Formula(formula).required_variables)
+        parsed = Formula(formula)
+        for factor in (factor for term in parsed for factor in term.factors):
+            if factor.eval_method.value == "python":
+                _refuse_code(formula, ast.parse(re.sub("`[^`]*`", "x", factor.expr), mode="eval"))
+        return sorted(str(variable) for variable in parsed.required_variables)
     except (FormulaicError, SyntaxError) as error:
         raise InputError(f"Cannot read the formula {formula!r}: {error}") from None
+
+
+def _refuse_code(formula: str, tree: ast.AST) -> None:
+    """Formulaic evaluates terms as Python, and a saved result holds its formulas."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call | ast.Attribute):
+            name = ast.unparse(node.func if isinstance(node, ast.Call) else node)
+            elementwise = isinstance(getattr(np, name.removeprefix("np."), None), np.ufunc)
+            allowed = (
+                elementwise
+                or name in TRANSFORMS
+                or (name.startswith("contr.") and name.count(".") == 1 and "_" not in name)
+            )
+        else:
+            allowed = not isinstance(node, ast.Lambda | ast.comprehension | ast.NamedExpr)
+            allowed &= not (
+                isinstance(node, ast.Name) and node.id in ("eval", "exec", "open", "__import__")
+            )
+        if not allowed:
+            raise InputError(
+                f"The formula {formula!r} may use only arithmetic, formulaic's transforms and "
+                "NumPy's elementwise functions. Compute anything else as a column."
+            )
 
 
 def _levels(raw: pd.Series) -> list[str]:

@@ -12,6 +12,8 @@ from bnpts.data import table as tables
 from bnpts.data.times import Timeline, read_times, whole
 from bnpts.errors import InputError
 
+MAX_HORIZON = 1000
+
 
 @dataclass(frozen=True)
 class Panel:
@@ -64,9 +66,12 @@ class Panel:
 
     @cached_property
     def times(self) -> np.ndarray:
-        """Each row's position on the timeline. On a grid it may lie outside the fitted times."""
+        """Each row's position on the timeline. On a grid it may lie after the fitted times."""
         timeline = self.timeline
         if timeline.step is None:
+            if not (known := np.isin(self.moments, timeline.points)).all():
+                fault = "is not one of the fitted times, which lie on no grid"
+                self.refuse(str(self.time), ~known, fault, "Use one of those.")
             return np.searchsorted(timeline.points, self.moments)
         steps = (self.moments - timeline.points[0]) / timeline.step
         if not whole(steps).all():
@@ -74,7 +79,21 @@ class Panel:
             self.refuse(
                 str(self.time), ~whole(steps), fault, "Correct it, or pass another `time_step`."
             )
+        if steps.min(initial=0) < -0.5 or steps.max(initial=0) > len(timeline) + MAX_HORIZON:
+            fault = f"is before the first fitted time, or over {MAX_HORIZON:,} steps after the last"
+            outside = (steps < -0.5) | (steps > len(timeline) + MAX_HORIZON)
+            self.refuse(str(self.time), outside, fault, "Drop those rows.")
         return steps.round().astype(int)
+
+    def grid_size(self, needed_by: str) -> int:
+        """The number of steps in the timeline, which must be a grid."""
+        if self.timeline.step is None:
+            raise InputError(
+                f"{needed_by} needs equally spaced times, and column {self.time!r} has "
+                f"{self.timeline.spacing}. Pass a `time_step` that divides them all, round the "
+                "times to a grid, or use the visit number as the time."
+            )
+        return len(self.timeline)
 
     def assign(self, columns: Mapping[str, object]) -> "Panel":
         """With these columns added or replaced."""

@@ -20,10 +20,12 @@ from bnpts.fitting.run import Run
 from bnpts.fitting.start import start
 from bnpts.gibbs import Callback, Schedule, Step
 from bnpts.models.mixture import Mixture
+from bnpts.models.plain import to_plain
 from bnpts.monitor.convergence import Convergence
 from bnpts.monitor.progress import ProgressBar
 from bnpts.numerics import random
-from bnpts.results.result import Result, Settings
+from bnpts.results.result import Result, Settings, label
+from bnpts.results.storage import FILE_NAME
 
 
 def fit(
@@ -63,7 +65,7 @@ def fit(
         callbacks: called between chunks of sweeps.
         seed: by default a random one, which `result.settings` keeps.
         device: "cpu", "cuda", or "auto" to choose by the problem's size.
-        out: a new or empty folder for the run's TensorBoard events.
+        out: a new or empty folder for the TensorBoard events and the saved result.
         progress: whether to print what was read, the priors and a progress bar.
     """
     if not isinstance(model, Mixture):
@@ -85,6 +87,7 @@ def fit(
     if out is not None:
         from bnpts.monitor.tensorboard import TensorBoard  # slow to import
 
+        to_plain(model)  # a model that cannot be saved should fail now
         watchers.append(TensorBoard(_claim(Path(out)), model, convergence))
     if progress:
         _announce(model)
@@ -97,10 +100,22 @@ def fit(
 
     kept, spacing = len(run.trace), thin * run.trace.stride
     settings = Settings(
-        seed, str(device), chains, run.warmup, kept, spacing, model.components, steps.names
+        seed,
+        str(device),
+        chains,
+        run.warmup,
+        kept,
+        spacing,
+        model.components,
+        time_step,
+        steps.names,
     )
-    posterior = Result.label(model, run.trace.draws)
-    result = Result(model.cpu(), posterior, run.parameters.draws, run.statistics, settings)
+    posterior = label(model, run.trace.draws)
+    result = Result(
+        model.cpu(), model.priors(), posterior, run.parameters.draws, run.statistics, settings
+    )
+    if out is not None:
+        result.save(Path(out) / FILE_NAME)
     if not result.converged:
         warnings.warn(result.verdict, ConvergenceWarning, stacklevel=2)
     return result

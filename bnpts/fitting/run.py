@@ -82,7 +82,8 @@ class Run:
         variables, chains = self.model.variables(), self.scheduler.chains
         size = sum(math.prod(map(len, variable.axes.values())) for variable in variables)
         self.trace = Trace(draws or min(KEPT_DRAWS, max(500, KEPT_VALUES // (size * chains))))
-        self.parameters = Trace(max(2, KEPT_PARAMETERS // chains))
+        size = sum(x.numel() for x in self.model.parameters_of(self.scheduler.state).values())
+        self.parameters = Trace(max(2, min(KEPT_PARAMETERS // chains, KEPT_VALUES // size)))
         self._statistics = []
         limit = draws or MAX_DRAWS
         while self.trace.seen < limit:

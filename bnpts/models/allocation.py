@@ -22,11 +22,15 @@ class Allocation:
     weights: Weights
     kernel: Kernel
 
+    def by_item(self, log_weights: Tensor) -> Tensor:
+        """From (chain, component, group) to (chain, component, item)."""
+        # Flattened, because selecting columns of a matrix is twice as fast.
+        flat = log_weights.flatten(0, 1).index_select(1, self.weights.group)
+        return flat.unflatten(0, log_weights.shape[:2])
+
     def log_joint(self, table: Tensor, log_weights: Tensor) -> Tensor:
         """(chain, component, item): the kernel's table plus each item's log weights."""
-        # Flattened, because selecting columns of a matrix is twice as fast.
-        by_item = log_weights.to(table.dtype).flatten(0, 1).index_select(1, self.weights.group)
-        return by_item.view_as(table).add_(table)
+        return self.by_item(log_weights.to(table.dtype)).add_(table)
 
     def log_likelihood(self, state: State) -> Tensor:
         """(chain, item)."""
@@ -39,7 +43,9 @@ class Allocation:
     def step(self, move: Jump | Slide) -> Step:
         if isinstance(move, Jump):
             return Step(move.name, partial(self._jump, move), move.every)
-        return Step(move.name, Tuned(partial(self._slide, move), move.initial, move.target))
+        return Step(
+            move.name, Tuned(partial(self._slide, move), move.initial, move.target), move.every
+        )
 
     def _slide(self, slide: Slide, state: State, generator: Generator, scale: Tensor) -> Move:
         table = self.kernel(state)
@@ -50,17 +56,20 @@ class Allocation:
 
     def _jump(self, jump: Jump, state: State, generator: Generator) -> Move:
         """Draw allocations under both the state and the proposal, and keep the winner's."""
-        log_weights = self.weights(state)
+        log_weights = self.by_item(self.weights(state).float())
         proposal = jump.propose(state, log_weights, generator)
         (old, here), (new, there) = (
-            random.categorical(self.log_joint(self.kernel(trial), log_weights), 1, generator)
+            random.categorical(self.kernel(trial).add_(log_weights), 1, generator)
             for trial in (state, state | proposal.updates)
         )
         gain, blocks = there.double() - here.double(), proposal.blocks
-        gain = gain.sum(1) if blocks is None else sum_by(gain, blocks, proposal.log_ratio.shape[1])
-        move = metropolis(state, proposal.updates, proposal.log_ratio + gain, generator)
-        accepted = move.statistics["acceptance"]
-        moved = accepted[:, None] if blocks is None else accepted.index_select(1, blocks)
+        gain = (
+            gain.sum(1) if blocks is None else sum_by(gain, blocks, proposal.log_ratio[0].numel())
+        )
+        log_ratio = proposal.log_ratio + gain.view_as(proposal.log_ratio)
+        move = metropolis(state, proposal.updates, log_ratio, generator)
+        accepted = move.statistics["acceptance"].view(len(gain), -1)
+        moved = accepted if blocks is None else accepted.index_select(1, blocks)
         total = torch.where(moved, there, here).sum(1, dtype=torch.float64)
         updates = move.updates | {ALLOCATIONS: torch.where(moved, new, old)}
         return Move(updates, move.statistics, {LOG_LIKELIHOOD: total})

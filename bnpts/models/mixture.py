@@ -54,6 +54,15 @@ class Mixture(torch.nn.Module):
     def components(self) -> int:
         return self.weights.components
 
+    @property
+    def covariates(self) -> list[str]:
+        return sorted({name for part in self.parts for name in part.columns()})
+
+    @property
+    def by_unit(self) -> bool:
+        """Whether an effect tells units apart."""
+        return any(effect.by_unit() for effect in self.kernel.effects)
+
     def bind(self, panel: Panel) -> "Mixture":
         """A copy with its priors resolved from `panel`, and the rows to fit attached."""
         model = copy.deepcopy(self)
@@ -98,13 +107,19 @@ class Mixture(torch.nn.Module):
         allocations = {ALLOCATIONS: random.categorical(log_weights, 1, generator)[0]}
         return allocations | self.kernel.simulate(state | allocations, generator)
 
+    def project(self, state: State, generator: Generator) -> State:
+        """A state of parameters, extended to the attached rows' new times and units."""
+        for part in self.parts:
+            state = state | part.project(state, generator)
+        return state
+
     def allocate(self, state: State, generator: Generator) -> tuple[State, Tensor]:
         """Complete a state of parameters with allocations and imputations for the attached rows.
 
         Returns:
             That state, and the (chain, component, item) log joint of component and responses.
         """
-        state = state | self.kernel.data()
+        state = self.project(state, generator) | self.kernel.data()
         allocation = Allocation(self.weights, self.kernel)
         log_joint = allocation.log_joint(self.kernel.log_observed(state), self.weights(state))
         state[ALLOCATIONS] = random.categorical(log_joint, 1, generator)[0]
@@ -170,7 +185,7 @@ class Mixture(torch.nn.Module):
     def schedule(self) -> Schedule:
         """The default sweep of this bound model."""
         allocation = Allocation(self.weights, self.kernel)
-        moves = self.kernel.moves() + self.weights.moves()
+        moves = self.kernel.moves() + (self.weights.moves() if self.components > 1 else [])
         steps = [move for move in moves if isinstance(move, Step)]
         if self.components > 1:
             steps.append(Step("split-merge", SplitMerge(self.weights, self.kernel), every=10))

@@ -1,12 +1,15 @@
 """What every part of a model has in common."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
 from torch import Generator, Tensor
 
+from bnpts.errors import InputError
 from bnpts.gibbs import Move, State, Step
 
 ALLOCATIONS = "allocations"
@@ -32,7 +35,8 @@ class Proposal:
     """New values, to be judged on the likelihood with the allocations summed out.
 
     Args:
-        log_ratio: (chain, block), the log of the prior and proposal ratios.
+        log_ratio: the log of the prior and proposal ratios, (chain, block). Blocks on several
+            axes are numbered row by row.
         blocks: (item,), the block of each item. Blocks are judged apart, so the updates are
             (chain, block, ...). None makes one block, with a `log_ratio` of shape (chain,).
     """
@@ -46,7 +50,8 @@ class Proposal:
 class Jump:
     """A step that the mixture builds from `propose(state, log_weights, generator)`.
 
-    The proposal must neither read the allocations nor change the weights.
+    `log_weights` are (chain, component, item). The proposal must neither read the allocations nor
+    change the weights.
     """
 
     name: str
@@ -66,6 +71,7 @@ class Slide:
     move: Callable[[Tensor, State, Generator, Tensor], Move]
     initial: float
     target: float
+    every: int = 1
 
 
 class Part(torch.nn.Module):
@@ -75,13 +81,31 @@ class Part(torch.nn.Module):
         name: a prefix for its state entries and steps, for when two parts' would collide.
     """
 
+    kinds: ClassVar[dict[str, type["Part"]]] = {}
     anchor: Tensor
+    _call: tuple[tuple[object, ...], dict[str, object]]
+
+    def __init_subclass__(cls) -> None:
+        Part.kinds[cls.__name__] = cls
+
+    def __new__(cls, *args: object, **kwargs: object) -> Self:
+        part = super().__new__(cls)
+        part.__dict__["_call"] = args, kwargs
+        return part
 
     def __init__(self, name: str | None = None) -> None:
         super().__init__()
+        if not (name is None or (isinstance(name, str) and name.isidentifier())):
+            raise InputError(f"A module's `name` takes letters, digits and _, not {name!r}.")
         self.name = name
         # Follows `.to()`, so that new tensors can take its device and dtype.
         self.register_buffer("anchor", torch.zeros((), dtype=torch.float64), persistent=False)
+
+    def arguments(self) -> dict[str, object]:
+        """What it was constructed with, which is how it is saved."""
+        call = inspect.signature(type(self).__init__).bind(self, *self._call[0], **self._call[1])
+        call.apply_defaults()
+        return dict(list(call.arguments.items())[1:])
 
     def key(self, word: str) -> str:
         """The name of one of its state entries or steps."""
@@ -107,6 +131,10 @@ class Part(torch.nn.Module):
     def log_prior(self, state: State) -> Tensor:
         """(chain,): the log density of that draw."""
         raise NotImplementedError
+
+    def project(self, state: State, generator: Generator) -> State:
+        """Its entries, extended from the prior to any new times or units that are attached."""
+        return {}
 
     def variables(self) -> list[Variable]:
         """What it adds to the posterior."""

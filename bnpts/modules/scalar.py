@@ -21,7 +21,7 @@ _BY_QUANTILE = (
     *(dist.Uniform, dist.Normal, dist.LogNormal, dist.HalfNormal, dist.Exponential),
     *(dist.Cauchy, dist.HalfCauchy, dist.Laplace, dist.Weibull, LogUniform, Grid),
 )
-_FAMILIES = (*_BY_QUANTILE, dist.Gamma, dist.InverseGamma, dist.Beta)
+FAMILIES = (*_BY_QUANTILE, dist.Gamma, dist.InverseGamma, dist.Beta)
 
 
 class Scalar(Part):
@@ -46,10 +46,10 @@ class Scalar(Part):
     ) -> None:
         super().__init__()
         self.entry = name
-        self.family, self.arguments = read_prior(name, prior)
-        self.keep(parameters_=torch.tensor(list(self.arguments.values()), dtype=torch.float64))
+        self.family, self.given = read_prior(name, prior)
+        self.keep(parameters_=torch.tensor(list(self.given.values()), dtype=torch.float64))
         if self.family is None or self.family is Grid:
-            ends = [value for word, value in self.arguments.items() if word != "points"]
+            ends = [value for word, value in self.given.items() if word != "points"]
             if not all(low < end < high or (closed and end == low) for end in ends):
                 raise InputError(f"{name} must lie between {low:g} and {high:g}, not be {self}.")
             self.low, self.high, self.quantiles = ends[0], ends[-1], (0.0, 1.0)
@@ -61,7 +61,7 @@ class Scalar(Part):
         return self.family is not None
 
     def __str__(self) -> str:
-        values = ", ".join(f"{value:.6g}" for value in self.arguments.values())
+        values = ", ".join(f"{value:.6g}" for value in self.given.values())
         return values if self.family is None else f"{self.family.__name__}({values})"
 
     def extra_repr(self) -> str:
@@ -153,9 +153,9 @@ def read_prior(name: str, prior: Prior) -> tuple[type[dist.Distribution] | None,
     """A prior's family, or None for a number, and its arguments in the constructor's order."""
     if isinstance(prior, Real):
         return None, {"value": float(prior)}
-    family = next((kind for kind in type(prior).__mro__ if kind in _FAMILIES), None)
+    family = next((kind for kind in type(prior).__mro__ if kind in FAMILIES), None)
     if family is None or prior.batch_shape.numel() != 1:  # type: ignore[union-attr]
-        known = listing((kind.__name__ for kind in _FAMILIES), 20)
+        known = listing((kind.__name__ for kind in FAMILIES), 20)
         raise InputError(f"{name} takes a number or a scalar prior, not {prior!r}. Use {known}.")
     code = family.__init__.__code__
     names = code.co_varnames[1 : code.co_varnames.index("validate_args")]

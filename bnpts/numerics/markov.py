@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 from torch.nn.functional import pad
 
+from bnpts.numerics import random
 from bnpts.numerics.logspace import LOG_TWO_PI
 
 
@@ -42,6 +43,14 @@ class GaussianChain:
     def whiten(self, path: Tensor) -> Tensor:
         """The inverse of `colour`."""
         return (path - self.intercept - self.slope * pad(path, (1, -1))) / self.scale
+
+    def extend(self, paths: Tensor, shape: tuple[int, int], generator: Generator) -> Tensor:
+        """`paths` (chain, path, time), drawn on to `shape`: more paths, and later times."""
+        count, times = paths.shape[1:]
+        noise = random.normal(paths, generator, (len(paths), *shape))
+        known = self.whiten(pad(paths, (0, shape[1] - times)))
+        noise[:, :count, :times] = known[..., :times]
+        return self.colour(noise)
 
     def log_determinant(self) -> Tensor:
         """The log Jacobian of `colour`."""

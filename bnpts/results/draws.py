@@ -8,14 +8,13 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
+from bnpts.data.panel import MAX_HORIZON
 from bnpts.errors import InputError
 from bnpts.gibbs import State
 from bnpts.models.mixture import Mixture
 from bnpts.modules.part import ALLOCATIONS
 from bnpts.numerics import random
 from bnpts.results.partition import Loss, point_partition
-
-MAX_HORIZON = 1000
 
 BATCH_ENTRIES = 4_000_000
 """Draws times components times rows in one batch."""

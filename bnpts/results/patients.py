@@ -22,7 +22,7 @@ from bnpts.results.draws import Draws
 from bnpts.results.membership import membership
 from bnpts.results.summary import describe
 
-MAX_VALUES = 200_000_000
+MAX_VALUES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class Prediction:
     Args:
         values: (draw, subject, step, response).
         first: (draw, subject, response), the first visit.
+        means, noise: the mean of each step after 0 given the one before, and the (draw, response)
+            standard deviation about it.
     """
 
     draws: Draws
@@ -57,6 +59,8 @@ class Prediction:
     histories: Histories
     values: np.ndarray
     first: np.ndarray
+    means: np.ndarray
+    noise: np.ndarray
     interval: float
 
     @cached_property
@@ -71,9 +75,12 @@ class Prediction:
 
     @cached_property
     def quantiles(self) -> pd.DataFrame:
-        """The mean, median and central interval, by subject, step and response."""
-        values = self.values.reshape(len(self.values), -1)
-        return self.keys.assign(**describe(values, self.interval, median=True))
+        """The median and central interval, by subject, step and response.
+
+        There is no mean: a rare new cluster with explosive dynamics would decide it.
+        """
+        figures = describe(self.values.reshape(len(self.values), -1), self.interval, median=True)
+        return self.keys.assign(**{name: figures[name] for name in ("median", "lower", "upper")})
 
     @cached_property
     def membership(self) -> pd.DataFrame:
@@ -103,18 +110,30 @@ def predict(draws: Draws, histories: Histories, interval: float = 0.9, seed: int
     x = kernel.design(histories.future)
     terms = torch.from_numpy(x.reshape(shape[0], histories.horizon, x.shape[1]))
     last = kernel.series.first + kernel.series.transitions.long()
-    paths, firsts = [], []
+    batches = []
     for state, _ in draws.thinned(MAX_VALUES // int(np.prod(shape))).complete(model, generator):
-        dynamics = take(state[kernel.dynamics], state[ALLOCATIONS])
+        dynamics, covariance = (
+            take(state[kernel.dynamics], state[ALLOCATIONS]),
+            state[kernel.covariance],
+        )
         y = kernel.values(state).expand(len(dynamics), -1, -1)
-        path = [y[:, last]]
+        path, means = [y[:, last]], [y[:, last]]
         for step in terms.unbind(1):
-            mean = kernel.expect(state, dynamics, path[-1], step)
-            path.append(mean + correlated(mean, state[kernel.covariance], generator))
-        paths.append(torch.stack(path, 2))
-        firsts.append(y[:, kernel.series.first])
-    values, first = torch.cat(paths).numpy(), torch.cat(firsts).numpy()
-    return Prediction(draws, model, histories, values, first, interval)
+            means.append(kernel.expect(state, dynamics, path[-1], step))
+            path.append(means[-1] + correlated(means[-1], covariance, generator))
+        noise = covariance.diagonal(dim1=1, dim2=2).sqrt()
+        batches.append(
+            (
+                torch.stack(path, 2),
+                y[:, kernel.series.first],
+                torch.stack(means, 2)[:, :, 1:],
+                noise,
+            )
+        )
+    values, first, centres, deviations = (
+        torch.cat(each).numpy() for each in zip(*batches, strict=True)
+    )
+    return Prediction(draws, model, histories, values, first, centres, deviations, interval)
 
 
 def var_kernel(model: Mixture) -> VARKernel:

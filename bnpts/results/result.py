@@ -1,24 +1,31 @@
 """A fitted model."""
 
+import dataclasses
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+import torch
 import xarray as xr
 
-from bnpts.data.table import TableLike
+import bnpts
+from bnpts.data.panel import Panel
 from bnpts.errors import InputError, listing
 from bnpts.gibbs import State
 from bnpts.models.mixture import HEADROOM, Mixture
-from bnpts.results import diagnostics
-from bnpts.results.draws import Draws, steps
-from bnpts.results.fitted import fitted
-from bnpts.results.partition import Loss
-from bnpts.results.patients import Histories, Prediction, predict
-from bnpts.results.progression import progression
+from bnpts.models.plain import from_plain, to_plain
+from bnpts.results import diagnostics, scores, storage
+from bnpts.results.answers import Answers
+from bnpts.results.draws import Draws
 from bnpts.results.summary import Summary, summarise
+
+if TYPE_CHECKING:
+    from bnpts.results.plots.gallery import Plots
 
 CROWDED = 0.1
 """The share of draws using the last component above which a truncation is too low."""
@@ -35,51 +42,45 @@ class Settings:
     draws: int
     thin: int
     truncation: int
-    steps: list[str]
+    time_step: float | str | None
+    steps: Sequence[str]
 
 
 @dataclass(repr=False, eq=False)
-class Result:
-    """The draws of a fit, and the answers they give.
+class Result(Answers):
+    """The draws of a fit, whether they can be trusted, and the `Answers` they give.
 
     Args:
         model: the copy of the model that was bound to the data.
+        priors: those used, in the data's units.
         posterior: the quantities that ignore labels, led by (chain, draw).
-        parameters: about a thousand evenly spaced draws of all parameters, (chain, draw, ...).
+        parameters: up to 2,000 evenly spaced draws of all parameters, (chain, draw, ...).
         statistics: each step's acceptance rate and the like, while sampling.
     """
 
     model: Mixture
+    priors: dict[str, str]
     posterior: xr.Dataset
     parameters: State
     statistics: pd.Series
     settings: Settings
 
-    @classmethod
-    def label(cls, model: Mixture, draws: State) -> xr.Dataset:
-        """`draws` under the user's own names."""
-        arrays = {}
-        for variable in model.variables():
-            values = draws[variable.name].numpy()
-            axes = {"chain": range(len(values)), "draw": range(values.shape[1])} | variable.axes
-            shape = [len(labels) for labels in axes.values()]
-            coords = {axis: pd.Index(labels).to_numpy() for axis, labels in axes.items()}
-            arrays[variable.name] = xr.DataArray(values.reshape(shape), coords, list(axes))
-        return xr.Dataset(arrays)
-
     def __repr__(self) -> str:
         settings = self.settings
         return f"<Result: {settings.chains} chains of {settings.draws:,} draws. {self.verdict}>"
 
-    @property
-    def priors(self) -> dict[str, str]:
-        """The priors used, in the data's units."""
-        return self.model.priors()
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    @cached_property
+    def draws(self) -> Draws:  # type: ignore[override]
+        """The kept parameters, with chains and draws on one axis."""
+        return Draws(self.model, {name: x.flatten(0, 1) for name, x in self.parameters.items()})
 
     @cached_property
     def diagnosis(self) -> pd.DataFrame:
         """ESS, R-hat and status of the quantities that convergence is judged on."""
-        return diagnostics.diagnose(self._quantities(()))
+        return diagnostics.diagnose(self.quantities())
 
     @property
     def converged(self) -> bool:
@@ -100,71 +101,108 @@ class Result:
         """Mean, sd, central interval, ESS, R-hat and status, under a verdict on the whole fit.
 
         Args:
-            names: variables of the posterior. By default, all but fixed and per-unit ones.
+            names: variables of the posterior, such as "spatial_effect" or "trend". By default,
+                those that convergence is judged on.
         """
-        named = self._quantities(names)
+        named = self.quantities(*names)
         table = summarise(named, diagnostics.diagnose(named) if names else self.diagnosis, interval)
         table.verdict = self.verdict
         return table
 
-    def fitted(self, interval: float = 0.95) -> pd.DataFrame:
-        """Each row's expected response, or its rate where the response is a count.
-
-        Rows without a response are predicted. So are areas of a graph that have no rows, at every
-        time, unless that needs covariates.
-        """
-        return fitted(self.model, lambda size: self.draws.batches(2000), interval)
-
-    def clusters(self, loss: Loss = "vi") -> pd.DataFrame:
-        """Each item's cluster in the partition of least expected loss, numbered by falling size."""
-        return self.model.item_keys().assign(cluster=self.draws.partition(loss) + 1)
-
-    def predict(
-        self, table: TableLike | None = None, horizon: int = 1, interval: float = 0.9, seed: int = 0
-    ) -> Prediction:
-        """Subjects' paths for `horizon` steps after their latest response, under a VAR.
-
-        Args:
-            table: new or known subjects, by default the fitted ones. Baseline covariates alone
-                suffice. Rows after the latest response, with empty responses, give future
-                covariates. Without them, the last known ones are carried forward.
-        """
-        return predict(
-            self.draws, Histories.read(self.model, table, steps(horizon, 0)), interval, seed
-        )
-
-    def progression(
-        self,
-        table: TableLike | None = None,
-        *,
-        response: str,
-        change: float,
-        horizon: int,
-        since: Literal["latest", "first"] = "latest",
-    ) -> pd.DataFrame:
-        """Subjects ranked by the probability that `response` changes by more than `change`.
-
-        Args:
-            table: as for `predict`.
-            change: negative for a fall, measured `since` the latest or the first visit.
-
-        Returns:
-            The `probability` of that at some visit within the horizon; the same `within_k` steps,
-            which is the distribution of the time until it happens; that time's median, in steps
-            and in the data's units; the `latest_percentile` of the latest value in its forecast
-            from earlier visits; and its `surprise`, the two-sided tail probability in bits.
-        """
-        histories = Histories.read(self.model, table, steps(horizon, 1))
-        return progression(self.draws, histories, response, change, since)
-
-    @cached_property
-    def draws(self) -> Draws:
-        """The kept parameters, with chains and draws on one axis."""
-        return Draws(self.model, {name: x.flatten(0, 1) for name, x in self.parameters.items()})
-
-    def _quantities(self, names: tuple[str, ...]) -> dict[str, np.ndarray]:
+    def quantities(self, *names: str) -> dict[str, np.ndarray]:
+        """The (chain, draw) array behind each row of the summary."""
         variables = {variable.name: variable for variable in self.model.variables()}
         if unknown := [name for name in names if name not in variables]:
             raise InputError(f"No variable {listing(unknown)}. There are {listing(variables, 20)}.")
         monitored = [name for name, variable in variables.items() if variable.monitored]
         return diagnostics.quantities(self.posterior, [variables[n] for n in names or monitored])
+
+    @cached_property
+    def log_likelihood(self) -> xr.DataArray:
+        """(chain, draw, item): each item's, with its allocation and missing values summed out."""
+        chains, kept = self.parameters[HEADROOM].shape
+        stride = max(
+            1,
+            min(chains * kept * len(self.model.items) // scores.MOST_VALUES, chains * kept // 400),
+        )
+        some = {name: x[:, ::stride].flatten(0, 1) for name, x in self.parameters.items()}
+        values = scores.log_likelihood(Draws(self.model, some)).reshape(
+            chains, -1, len(self.model.items)
+        )
+        axes = dict(zip(("chain", "draw", "item"), map(np.arange, values.shape), strict=True))
+        return xr.DataArray(values, axes, list(axes))
+
+    @cached_property
+    def pointwise(self) -> pd.DataFrame:
+        """Each item's term of LPML and of WAIC, and the Pareto k that says how reliable it is."""
+        values = self.log_likelihood.to_numpy()
+        return self.model.item_keys().join(scores.pointwise(values.reshape(-1, values.shape[2])))
+
+    def scores(self) -> pd.DataFrame:
+        """LPML (higher is better) and WAIC (lower), with the count of items whose k is over 0.7."""
+        return scores.totals(self.pointwise)
+
+    @cached_property
+    def plot(self) -> "Plots":
+        """Figures, as in `result.plot.traces()`."""
+        from bnpts.results.plots.gallery import Plots  # slow to import
+
+        return Plots(self)
+
+    def report(self, path: str | os.PathLike[str] = "report.html", geojson: object = None) -> Path:
+        """Write one self-contained HTML page, with a risk map if given the areas' `geojson`."""
+        from bnpts.results.report import page
+
+        Path(path).write_text(page(self, geojson), encoding="utf-8")
+        return Path(path)
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
+        """Write a `.nc` file, or `result.nc` in a folder, for `bnpts.load` and for ArviZ."""
+        panel = self.model.panel
+        parameters = {
+            name: (("chain", "draw", *(f"{name}_axis_{i}" for i in range(x.ndim - 2))), x.numpy())
+            for name, x in self.parameters.items()
+        }
+        groups = {
+            "posterior": self.posterior,
+            "log_likelihood": xr.Dataset({"response": self.log_likelihood}),
+            "parameters": xr.Dataset(parameters),
+            "table": storage.pack(panel.table),
+        }
+        record = {
+            "model": to_plain(self.model),
+            "priors": self.priors,
+            "unit": panel.unit,
+            "time": panel.time,
+        }
+        record |= {"settings": to_plain(dataclasses.asdict(self.settings))}
+        record |= {"statistics": self.statistics.reset_index().to_dict("list")}
+        return storage.write(groups, record, path, overwrite)
+
+
+def load(path: str | os.PathLike[str]) -> Result:
+    """Open a run's folder, or a file that `Result.save` wrote."""
+    groups, record = storage.read(path)
+    for name in bnpts.__all__:  # the built-in parts register themselves on import
+        getattr(bnpts, name)
+    settings = Settings(**record["settings"])
+    panel = Panel.read(
+        storage.unpack(groups["table"]), record["unit"], record["time"], settings.time_step
+    )
+    model = from_plain(record["model"]).bind(panel)
+    model.weights.components = model.kernel.components = settings.truncation
+    parameters = {str(name): torch.tensor(x.to_numpy()) for name, x in groups["parameters"].items()}
+    statistics = pd.DataFrame(record["statistics"]).set_index(["step", "statistic"])["value"]
+    return Result(model, record["priors"], groups["posterior"], parameters, statistics, settings)
+
+
+def label(model: Mixture, draws: State) -> xr.Dataset:
+    """`draws` under the user's own names."""
+    arrays = {}
+    for variable in model.variables():
+        values = draws[variable.name].numpy()
+        axes = {"chain": range(len(values)), "draw": range(values.shape[1])} | variable.axes
+        shape = [len(labels) for labels in axes.values()]
+        coords = {axis: pd.Index(labels).to_numpy() for axis, labels in axes.items()}
+        arrays[variable.name] = xr.DataArray(values.reshape(shape), coords, list(axes))
+    return xr.Dataset(arrays)

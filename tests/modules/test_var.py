@@ -44,7 +44,11 @@ def test_the_observed_likelihood_matches_a_dense_gaussian(generator):
         spread = (torch.eye(len(noise)) - lags).inverse()[kernel.seen[rows].flatten()]
         law = stats.multivariate_normal(spread @ inputs.flatten(), spread @ noise @ spread.T)
         expected = law.logpdf(state["response"][0, rows][kernel.seen[rows]])
-        assert found[component, subject].item() == pytest.approx(expected)
+        first = int(kernel.seen[rows][0].sum())
+        if first:
+            given = stats.multivariate_normal(law.mean[:first], law.cov[:first, :first])
+            expected -= given.logpdf(state["response"][0, rows][kernel.seen[rows]][:first])
+        assert found[component, subject].item() == pytest.approx(expected, abs=1e-8)
 
 
 def test_padding_changes_no_likelihood(generator):

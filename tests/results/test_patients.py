@@ -36,8 +36,8 @@ def test_a_new_patient_needs_only_baseline_covariates(clinic):
     )
     md = prediction.quantiles.query("response == 'md'").set_index(["patient", "step"])
     assert list(md.loc[1].visit) == [1, 2, 3, 4, 5, 6, 7]
-    assert md.sd[1, 0] > 1.5
-    assert md["mean"][2, 6] - md["mean"][2, 0] < md["mean"][1, 6] - md["mean"][1, 0] - 2
+    assert md.upper[1, 0] - md.lower[1, 0] > 5
+    assert md["median"][2, 6] - md["median"][2, 0] < md["median"][1, 6] - md["median"][1, 0] - 2
     assert prediction.membership.groupby("patient").probability.sum().tolist() == pytest.approx(
         [1, 1]
     )
@@ -63,7 +63,7 @@ def test_future_covariates_are_given_or_carried_forward(clinic):
     history = table.dropna().head(1).assign(iop=16.0)
     planned = history.assign(visit=history.visit + 1, **dict.fromkeys(RESPONSES, np.nan))
     carried, same, raised = (
-        result.predict(rows, horizon=2).quantiles.query("response == 'md'")["mean"].to_numpy()
+        result.predict(rows, horizon=2).quantiles.query("response == 'md'")["median"].to_numpy()
         for rows in (
             history,
             pd.concat([history, planned]),
@@ -72,7 +72,7 @@ def test_future_covariates_are_given_or_carried_forward(clinic):
     )
     slope = result.posterior.coefficient.sel(term="iop", response="md").mean().item()
     assert same == pytest.approx(carried)
-    assert (raised - carried)[:2] == pytest.approx([0, 20 * slope], abs=1e-6)
+    assert (raised - carried)[:2] == pytest.approx([0, 20 * slope], abs=0.05)
 
 
 def test_an_unseen_category_is_named(clinic):

@@ -1,5 +1,6 @@
 """The interface of an effect, and what it may ask of a kernel."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,6 +12,9 @@ from bnpts.data.panel import Panel
 from bnpts.gibbs import State
 from bnpts.modules.newton import Expansion
 from bnpts.modules.part import Moves, Part
+
+Nudge = Callable[[State, Generator, Tensor], tuple[State, Tensor]]
+"""From a state, a generator and a scale: a proposal, and its log prior and proposal ratio."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,21 @@ class Likelihood(Protocol):
 
     gaussian: bool
     locations: str
+
+    @property
+    def effects(self) -> Sequence["Effect"]: ...
+
+    def location(self, state: State) -> Tensor:
+        """(chain, row)."""
+
+    def offset(self, state: State) -> Tensor:
+        """(chain, row): the sum of the effects."""
+
+    def blur(self, state: State) -> Tensor:
+        """(chain, component, row): about the variance of `own_locations` under each atom."""
+
+    def nudges(self) -> dict[str, Nudge]:
+        """Random walks on the atoms, for an effect that pins them to judge."""
 
     def expand(self, state: State) -> Expansion:
         """Each row's log likelihood (chain, row), as a function of its location."""
@@ -58,6 +77,10 @@ class Effect(Part):
     def units(self) -> pd.Index | None:
         """Every unit that it can predict, if it has a list of its own."""
         return None
+
+    def by_unit(self) -> bool:
+        """Whether it needs each row's unit."""
+        return self.units() is not None
 
     def forward(self, state: State) -> Tensor:
         """Its term, (chain, row, response)."""

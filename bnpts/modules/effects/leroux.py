@@ -65,6 +65,14 @@ class LerouxCAR(Effect):
         rows.refuse(str(rows.unit), area < 0, "is not in the fitted graph", "Add it, and refit.")
         self.keep(area=area)
 
+    def arguments(self) -> dict[str, object]:
+        """With the graph as it was read, since its file may move or change."""
+        names = self.graph.areas.astype(str).to_numpy()
+        pairs = np.concatenate([names[self.graph.edges.T], np.stack([names, names], 1)])
+        return super().arguments() | {
+            "graph": pd.DataFrame(pairs, columns=["<area>", "<neighbour>"])
+        }
+
     def units(self) -> pd.Index:
         return self.graph.areas
 

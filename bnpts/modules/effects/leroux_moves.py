@@ -8,10 +8,12 @@ from torch import Generator, Tensor
 
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
 from bnpts.modules.effects.base import Likelihood
+from bnpts.modules.effects.level import level_step
 from bnpts.modules.newton import Expansion, newton_update
 from bnpts.modules.part import Jump, Moves, Proposal
 from bnpts.numerics import random
 from bnpts.numerics.indexing import sum_by, take
+from bnpts.numerics.logspace import log_sum_exp
 
 if TYPE_CHECKING:
     from bnpts.modules.effects.leroux import LerouxCAR
@@ -24,7 +26,10 @@ class LerouxMoves:
 
     def all(self) -> Moves:
         key = self.car.key
-        moves: Moves = [Step(key("areas"), self.areas), Step(key("level"), self.level)]
+        moves: Moves = [
+            Step(key("areas"), self.areas),
+            level_step(key("level"), self.car.phi, self.likelihood, self.level_prior),
+        ]
         if self.car.tau2.free:
             moves += [Step(key("tau2"), self.tau2), Step(key("stretch"), Tuned(self.stretch, 0.2))]
         if self.car.rho.free:
@@ -60,15 +65,9 @@ class LerouxMoves:
         )
         return Move({self.car.phi: phi}, statistics)
 
-    def level(self, state: State, generator: Generator) -> Move:
-        """Atoms + c and phi - c have the same likelihood, so the priors alone give c."""
-        phi, locations = state[self.car.phi], self.likelihood.locations
-        ridge = ((1 - self.car.rho(state)) / self.car.tau2(state))[:, None]
-        _, score, information = self.likelihood.expand_atoms(state)
-        precision = information.sum(1, keepdim=True) + ridge * phi.shape[1]
-        shift = score.sum(1, keepdim=True) + ridge * phi.sum(1, keepdim=True)
-        c = shift / precision + precision.rsqrt() * random.normal(shift, generator)
-        return Move({self.car.phi: phi - c, locations: state[locations] + c})
+    def level_prior(self, state: State) -> tuple[Tensor, Tensor]:
+        phi, ridge = state[self.car.phi], (1 - self.car.rho(state)) / self.car.tau2(state)
+        return ridge * phi.shape[1], ridge * phi.sum(1)
 
     def tau2(self, state: State, generator: Generator) -> Move:
         """Propose from the conditional under the prior 1 / tau2, and correct to the true prior."""
@@ -106,7 +105,7 @@ class LerouxMoves:
         phi = state[self.car.phi]
         areas = phi.shape[1]
         mean, precision = self.decouple(state, generator)
-        popularity = log_weights.logsumexp(2)[..., None].expand(-1, -1, 2 * areas)
+        popularity = log_sum_exp(log_weights, 2)[..., None].expand(-1, -1, 2 * areas)
         atoms = take(
             state[self.likelihood.locations], random.categorical(popularity, 1, generator)[0]
         )

@@ -74,8 +74,13 @@ class Regression(Effect):
         return self.covariates
 
     def draw_prior(self, chains: int, generator: Generator) -> State:
-        noise = random.normal(self.anchor, generator, (chains, self.blocks, *self.root.shape[:2]))
-        return {self.coefficient: Gaussian(self.anchor, self.root).colour(noise).mT}
+        return {self.coefficient: self._draw(chains, self.blocks, generator)}
+
+    def project(self, state: State, generator: Generator) -> State:
+        """Times are independent, so a later one has coefficients from the prior."""
+        known, blocks = state[self.coefficient], int(self.block.max()) + 1 if self.by_time else 1
+        later = self._draw(len(known), max(0, blocks - self.blocks), generator)
+        return {self.coefficient: torch.cat([known, later], 1)}
 
     def log_prior(self, state: State) -> Tensor:
         return Gaussian(self.anchor, self.root).log_density(state[self.coefficient].mT).sum((1, 2))
@@ -108,6 +113,10 @@ class Regression(Effect):
 
     def priors(self) -> dict[str, str]:
         return coefficients.describe(self.coefficient, self.design.terms, self.root.cpu().numpy())
+
+    def _draw(self, chains: int, blocks: int, generator: Generator) -> Tensor:
+        noise = random.normal(self.anchor, generator, (chains, blocks, *self.root.shape[:2]))
+        return Gaussian(self.anchor, self.root).colour(noise).mT
 
     def _expand_prior(self, values: Tensor) -> Expansion:
         """For (chain, block, term)."""

@@ -111,6 +111,10 @@ class Kernel(Part):
         """
         raise NotImplementedError
 
+    def atom_values(self, state: State) -> State:
+        """The atoms as named (chain, component) numbers that a user can read."""
+        raise NotImplementedError
+
     def start(self, state: State, chains: int, generator: Generator) -> State:
         """Dispersed atoms and effects, spread over the data."""
         raise NotImplementedError

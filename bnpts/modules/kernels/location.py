@@ -7,12 +7,12 @@ from torch import Generator, Tensor
 from bnpts.data.panel import Panel
 from bnpts.errors import InputError
 from bnpts.gibbs import State
-from bnpts.modules.effects.base import Scale
+from bnpts.modules.effects.base import Nudge, Scale
 from bnpts.modules.kernels.base import Kernel
 from bnpts.modules.newton import Expansion
 from bnpts.modules.part import ALLOCATIONS, Moves
 from bnpts.numerics import random
-from bnpts.numerics.indexing import take
+from bnpts.numerics.indexing import sum_by, take
 
 
 class LocationKernel(Kernel):
@@ -22,6 +22,9 @@ class LocationKernel(Kernel):
     """
 
     gaussian = False
+    counts_events = False
+    exposure_column: str | None = None
+    spread: float
     y: Tensor
     seen: Tensor
 
@@ -57,13 +60,31 @@ class LocationKernel(Kernel):
         """The expected response at a location, per unit of exposure."""
         return location
 
+    def blur(self, state: State) -> Tensor:
+        return self.own_locations(state)[1].reciprocal()[:, None]
+
+    def nudges(self) -> dict[str, Nudge]:
+        return {self.key("one atom"): self._nudge_atom}
+
+    def cdf(self, state: State) -> Tensor:
+        """(chain, component, row): the probability of a response no greater than the state's."""
+        raise NotImplementedError
+
+    def expectations(self, state: State) -> Tensor:
+        """(chain, component, row): the expected response."""
+        return state[self.locations][..., None] + self.offset(state)[:, None]
+
+    def exposure(self, rows: Panel) -> np.ndarray:
+        return rows.numbers(self.exposure_column) if self.exposure_column else np.ones(len(rows))
+
     def bind(self, panel: Panel) -> Panel:
         observed = self.observed(panel)
         if not observed.any():
             raise InputError(f"Column {self.responses[0]!r} has no values to fit.")
         self.missing = int((~observed).sum())
         rows = panel.rows(observed)
-        scale = Scale(self.responses, np.array([self.resolve(rows)]))
+        self.spread = self.resolve(rows)
+        scale = Scale(self.responses, np.array([self.spread]))
         for effect in self.effects:
             effect.bind(panel, observed, scale)
         return rows
@@ -73,6 +94,10 @@ class LocationKernel(Kernel):
         for effect in self.effects:
             effect.attach(rows)
         return rows
+
+    def forget(self) -> None:
+        """Treat the attached rows' responses as unknown."""
+        self.keep(seen=torch.zeros_like(self.seen))
 
     def item_of_rows(self) -> Tensor:
         return torch.arange(self.y.shape[1], device=self.y.device)
@@ -115,3 +140,16 @@ class LocationKernel(Kernel):
     def notes(self) -> list[str]:
         note = f"{self.missing:,} rows have no {self.responses[0]}: they are predicted, not fitted"
         return [note] if self.missing else []
+
+    def _nudge_atom(
+        self, state: State, generator: Generator, scale: Tensor
+    ) -> tuple[State, Tensor]:
+        """Shift one atom in use, by about `scale` over the root of its number of rows."""
+        locations = state[self.locations]
+        sizes = sum_by(locations.new_ones(1, 1), state[ALLOCATIONS], self.components)
+        which = random.categorical(sizes.sign().log(), 1, generator)[0][:, None]
+        step = scale[:, None] * self.spread * random.normal(scale[:, None], generator)
+        proposal = {
+            self.locations: locations.scatter_add(1, which, step * take(sizes, which).rsqrt())
+        }
+        return proposal, self.log_prior(state | proposal) - self.log_prior(state)

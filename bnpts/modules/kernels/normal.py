@@ -9,6 +9,7 @@ from torch import Generator, Tensor
 from bnpts.data.panel import Panel
 from bnpts.errors import InputError
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
+from bnpts.modules.effects.base import Nudge
 from bnpts.modules.kernels.location import LocationKernel
 from bnpts.modules.kernels.normal_gamma import Moments, NormalGamma, NormalGammaLaw
 from bnpts.modules.newton import Expansion
@@ -85,9 +86,26 @@ class NormalKernel(LocationKernel):
         y = state[self.response]
         return y, torch.full_like(y, 10 / self.spread**2)
 
+    def blur(self, state: State) -> Tensor:
+        return state[self.precisions].reciprocal()[..., None]
+
+    def nudges(self) -> dict[str, Nudge]:
+        return super().nudges() | {
+            self.key("all widths"): self._nudge_widths,
+            self.key("one width"): self._nudge_width,
+        }
+
+    def cdf(self, state: State) -> Tensor:
+        gap = self.expectations(state) - state[self.response][:, None]
+        return torch.erfc(gap * (state[self.precisions][..., None] / 2).sqrt()) / 2
+
+    def atom_values(self, state: State) -> State:
+        return {"mean": state[self.locations], "sd": state[self.precisions].rsqrt()}
+
     def expand(self, state: State) -> Expansion:
         precision = take(state[self.precisions], state[ALLOCATIONS])
-        return Expansion.normal(self.location(state) - state[self.response], precision)
+        rows = Expansion.normal(self.location(state) - state[self.response], precision)
+        return rows._replace(log_density=rows.log_density + 0.5 * precision.log())
 
     def expand_atoms(self, state: State) -> Expansion:
         precision = self.base.mean_precision(state)[:, None] * state[self.precisions]
@@ -118,6 +136,29 @@ class NormalKernel(LocationKernel):
         mean = sum_by(y, allocations, self.components) / count.clamp(min=1)
         squares = sum_by((y - take(mean, allocations)).square_(), allocations, self.components)
         return Moments(count, mean, squares)
+
+    def _nudge_widths(
+        self, state: State, generator: Generator, scale: Tensor
+    ) -> tuple[State, Tensor]:
+        """Multiply every variance, and with them the base's free parameters, by one factor."""
+        change = scale * random.normal(scale, generator)
+        free = [scalar for scalar in self.base.scalars() if scalar.free]
+        proposal = {scalar.entry: scalar(state) * change.exp() for scalar in free}
+        proposal[self.precisions] = state[self.precisions] / change.exp()[:, None]
+        gain = self.log_prior(state | proposal) - self.log_prior(state)
+        return proposal, gain + (len(free) - self.components) * change
+
+    def _nudge_width(
+        self, state: State, generator: Generator, scale: Tensor
+    ) -> tuple[State, Tensor]:
+        """Multiply the precision of one row's atom."""
+        change, allocations = scale * random.normal(scale, generator), state[ALLOCATIONS]
+        row = (random.uniform(scale[:, None], generator) * allocations.shape[1]).long()
+        factors = torch.ones_like(state[self.precisions]).scatter(
+            1, take(allocations, row), change.exp()[:, None]
+        )
+        proposal = {self.precisions: state[self.precisions] * factors}
+        return proposal, self.log_prior(state | proposal) - self.log_prior(state) + change
 
     def _prior(self, state: State) -> NormalGammaLaw:
         return self.base(state, self.atoms())

@@ -39,6 +39,7 @@ class PoissonKernel(LocationKernel):
         PoissonKernel("cases", exposure="population", censored=(0, 15))
     """
 
+    counts_events = True
     log_exposure: Tensor
     hidden: Tensor
     bounds: Tensor
@@ -58,6 +59,7 @@ class PoissonKernel(LocationKernel):
             raise InputError(f"PoissonKernel's `base` must be a Normal, not {base!r}.")
         self.base = None if base is None else tuple(read_prior("base", base)[1].values())
         self.counts = Counts(response, exposure, censored)
+        self.exposure_column = exposure
         self.intervals = self.key("intervals")
 
     def observed(self, panel: Panel) -> np.ndarray:
@@ -77,6 +79,10 @@ class PoissonKernel(LocationKernel):
         self.keep(hidden=np.flatnonzero(counts.censored), bounds=counts.bounds[counts.censored])
         return rows
 
+    def forget(self) -> None:
+        super().forget()
+        self.keep(hidden=self.hidden[:0], bounds=self.bounds[:0])
+
     def placeholders(self) -> dict[str, float]:
         return {self.responses[0]: 1.0}
 
@@ -93,6 +99,16 @@ class PoissonKernel(LocationKernel):
 
     def mean(self, location: Tensor) -> Tensor:
         return location.exp()
+
+    def expectations(self, state: State) -> Tensor:
+        return (super().expectations(state) + self.log_exposure).exp()
+
+    def cdf(self, state: State) -> Tensor:
+        counts = (state[self.response][:, None].floor() + 1).clamp(min=0)
+        return torch.special.gammaincc(counts, self.expectations(state))
+
+    def atom_values(self, state: State) -> State:
+        return {"rate": state[self.locations].exp()}
 
     def draw_prior(self, chains: int, generator: Generator) -> State:
         noise = random.normal(self.anchor, generator, (chains, self.components))
@@ -133,7 +149,7 @@ class PoissonKernel(LocationKernel):
     def simulate(self, state: State, generator: Generator) -> State:
         """A row that was censored reports whether it fell below its interval, in it, or above."""
         mean = (self.location(state) + self.log_exposure).clamp(max=40).exp()
-        y = torch.poisson(mean, generator)
+        y = torch.poisson(mean.nan_to_num(), generator).where(~mean.isnan(), torch.nan)
         count, (lower, upper) = y[:, self.hidden], self.bounds.clamp(max=1e18).T
         below, above = count < lower, count > upper
         first = torch.where(above, upper + 1, lower * ~below)

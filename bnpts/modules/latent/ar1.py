@@ -4,8 +4,6 @@ from torch import Generator
 from torch.distributions import Uniform
 from torch.nn.functional import pad
 
-from bnpts.data.panel import Panel
-from bnpts.errors import InputError
 from bnpts.gibbs import State
 from bnpts.modules.latent.process import Process
 from bnpts.modules.scalar import Prior, Scalar
@@ -22,15 +20,6 @@ class AR1(Process):
     def __init__(self, psi: Prior | None = None, name: str | None = None) -> None:
         super().__init__(name)
         self.psi = Scalar(self.key("psi"), Uniform(-1.0, 1.0) if psi is None else psi, -1, 1)
-
-    def bind(self, panel: Panel) -> None:
-        if panel.timeline.step is None:
-            raise InputError(
-                f"AR1 needs equally spaced times, and column {panel.time!r} has "
-                f"{panel.timeline.spacing}. Pass a `time_step` that divides them all, round the "
-                "times to a grid, or use the visit number as the time."
-            )
-        super().bind(panel)
 
     def scalars(self) -> list[Scalar]:
         return [self.psi]

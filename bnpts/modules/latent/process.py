@@ -14,8 +14,8 @@ class Process(Part):
 
     times: int
 
-    def bind(self, panel: Panel) -> None:
-        self.times = len(panel.timeline)
+    def attach(self, items: Panel) -> None:
+        self.times = max(items.grid_size(type(self).__name__), int(items.times.max()) + 1)
 
     def scalars(self) -> list[Scalar]:
         """Its hyperparameters."""

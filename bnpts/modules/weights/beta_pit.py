@@ -35,6 +35,11 @@ class BetaPIT(Part):
         log_leave = torch.special.log_ndtr(-paths) / self.alpha(state)[:, None, None]
         return log1mexp(log_leave), log_leave
 
+    def inverse(self, state: State, sticks: Tensor) -> Tensor:
+        """The eps (chain, 1, value) that give `sticks` (value,)."""
+        log_tail = self.alpha(state)[:, None, None] * torch.log1p(-sticks)
+        return -torch.special.ndtri(log_tail.exp())
+
     def slopes(self, state: State, paths: Tensor) -> tuple[Tensor, Tensor]:
         """log(1 - xi) and its derivative in eps: quick, and rough in the tails."""
         alpha = self.alpha(state).view(-1, 1, 1).to(paths.dtype)

@@ -48,17 +48,19 @@ class LatentSticks(Weights):
     def scalars(self) -> list[Scalar]:
         return [*self.process.scalars(), *self.transform.scalars()]
 
-    def bind(self, items: Panel) -> None:
-        self.process.bind(items)
-
     def attach(self, items: Panel) -> None:
-        self.groups = len(items.timeline)
+        self.process.attach(items)
+        self.groups = self.process.times
         self.keep(group=items.times)
         self.blocks = Blocks(items.times, self.groups).to(self.anchor.device)
 
     def draw_sticks(self, state: State, chains: int, generator: Generator) -> Tensor:
         noise = random.normal(self.anchor, generator, (chains, self.components - 1, self.groups))
         return self.process(state).colour(noise)
+
+    def project(self, state: State, generator: Generator) -> State:
+        shape = self.components - 1, self.groups
+        return {self.sticks: self.process(state).extend(state[self.sticks], shape, generator)}
 
     def log_prior(self, state: State) -> Tensor:
         paths = self.process(state).log_density(state[self.sticks]).sum(1)

@@ -1,5 +1,7 @@
 """Sticks that depend on covariates."""
 
+import math
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -12,14 +14,17 @@ from bnpts.errors import InputError, listing
 from bnpts.gibbs import Move, State, Step
 from bnpts.modules import coefficients
 from bnpts.modules.newton import Expansion, newton_update
-from bnpts.modules.part import Moves
+from bnpts.modules.part import Moves, Slide
 from bnpts.modules.scalar import number
 from bnpts.modules.weights.base import Truncation, Weights, stick_counts
 from bnpts.numerics import random
-from bnpts.numerics.gaussian import Gaussian, log_diagonal
+from bnpts.numerics.gaussian import Gaussian, cholesky
+from bnpts.numerics.indexing import choose
+from bnpts.numerics.logspace import exponentiate
 from bnpts.numerics.polya_gamma import polya_gamma
 
 DEFAULT_SCALE = 1.0
+PRIOR_SHARE = 0.03
 NEWTON_STEPS = 3
 
 
@@ -94,20 +99,32 @@ class LogitSticks(Weights):
         return [
             Step(self.key("sticks by Polya-Gamma"), self._augment, every=20),
             Step(self.key("sticks by Newton"), self._newton),
+            Slide(self.key("sticks summed out"), self._slide, initial=1.0, target=0.5, every=4),
         ]
 
     def transport(
         self, state: State, counts: Tensor, after: Tensor, generator: Generator
     ) -> tuple[State, Tensor]:
-        """Keep each stick's place under its Laplace approximation."""
-        trials = [self._trials(counts), self._trials(after)]
+        """Redraw the sticks whose counts change, from a Laplace approximation or from the prior.
+
+        Under separation a stick's law is the prior on a half-space, far beyond the approximation's
+        tails. The share of the prior lets a chain leave such a state.
+        """
+        trials, prior = [self._trials(counts), self._trials(after)], Gaussian(self.mean, self.root)
         laws = [self._laplace(*each) for each in trials]
-        sticks = [state[self.sticks], laws[1].colour(laws[0].whiten(state[self.sticks]))]
+        noise = random.normal(state[self.sticks], generator)
+        wild = random.uniform(noise[..., 0], generator) < PRIOR_SHARE
+        sticks = [state[self.sticks], choose(wild, prior.colour(noise), laws[1].colour(noise))]
+        odds = math.log(PRIOR_SHARE / (1 - PRIOR_SHARE))
         here, there = (
-            self._log_density(value, value @ self.z.T, *each) - log_diagonal(law.root)
+            self._log_density(value, value @ self.z.T, *each)
+            - torch.logaddexp(law.log_density(value), prior.log_density(value) + odds)
             for value, each, law in zip(sticks, trials, laws, strict=True)
         )
-        return {self.sticks: sticks[1]}, there - here
+        changed = (torch.add(*trials[0]) != torch.add(*trials[1])).any(2)
+        return {self.sticks: choose(changed, sticks[1], sticks[0])}, (there - here).where(
+            changed, 0
+        )
 
     def priors(self) -> dict[str, str]:
         words = coefficients.describe(self.sticks, self.design.terms, self.root.cpu().numpy()[None])
@@ -145,6 +162,38 @@ class LogitSticks(Weights):
             law = self._law(weights, residual.addcmul_(weights, logits))
             logits = law.mean @ self.z.T if remaining else logits
         return law
+
+    def _slide(self, table: Tensor, state: State, generator: Generator, scale: Tensor) -> Move:
+        """A random walk on each stick in turn, in steps of very mixed sizes.
+
+        Given the allocations, a boundary that separates two clusters cannot pass a single item.
+        """
+        sticks, density = state[self.sticks], exponentiate(table.double(), 1, 300)[0]
+        typical = self._precision(torch.full_like(self.z[:, 0], 1 / len(self.z)))
+        noise = Gaussian(self.anchor, cholesky(typical)).colour(random.normal(sticks, generator))
+        sizes = scale[:, None, None] * (1.5 * random.normal(sticks[..., :1], generator)).exp()
+        both = torch.stack([sticks, sticks + sizes * noise])
+        log_priors = Gaussian(self.mean, self.root).log_density(both)
+        logits = both @ self.z.T
+        taken, left = logits.sigmoid() * density[:, :-1], (-logits).sigmoid()
+        # An item's density is what the sticks before k give it, plus its chance of reaching k
+        # times its density from there on. The latter is built first, from the end.
+        onward = [density[:, -1]]
+        for k in range(sticks.shape[1] - 1, 0, -1):
+            onward.append(torch.addcmul(taken[0, :, k], left[0, :, k], onward[-1]))
+        before, reach, decisions = torch.zeros_like(onward[0]), torch.ones_like(onward[0]), []
+        for k in range(sticks.shape[1]):
+            mixed = torch.addcmul(
+                before, reach, torch.addcmul(taken[:, :, k], left[:, :, k], onward.pop())
+            )
+            here, there = mixed.log().sum(2) + log_priors[:, :, k]
+            decisions.append(random.accept(there - here, generator))
+            before = torch.addcmul(
+                before, reach, choose(decisions[-1], taken[1, :, k], taken[0, :, k])
+            )
+            reach = reach * choose(decisions[-1], left[1, :, k], left[0, :, k])
+        accepted = torch.stack(decisions, 1)
+        return Move({self.sticks: choose(accepted, both[1], sticks)}, {"acceptance": accepted})
 
     def _augment(self, state: State, generator: Generator) -> Move:
         taken, reached = self._trials(self.counts(state))

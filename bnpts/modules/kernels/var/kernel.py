@@ -1,5 +1,6 @@
 """The VAR kernel: its data and its densities."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -103,8 +104,8 @@ class VARKernel(Kernel):
         # The median ignores the large steps of explosive subjects, which are not noise.
         steps = y.diff()[visits.position > 0].abs().replace(0, np.nan).median().to_numpy()
         self.noise.resolve(0.1 * np.where(np.isnan(steps), variances, steps**2))
-        self.base.resolve(variances)
         self.means = y.mean().to_numpy()
+        self.base.resolve_atoms(variances, variances + self.means**2)
         scale = Scale(self.responses, np.sqrt(variances), np.sqrt(variances + self.means**2))
         for effect in self.effects:
             effect.bind(rows, np.ones(len(rows), bool), scale)
@@ -179,6 +180,12 @@ class VARKernel(Kernel):
     def atoms(self) -> list[str]:
         return [self.dynamics]
 
+    def atom_values(self, state: State) -> State:
+        pairs = itertools.product(enumerate(self.responses), repeat=2)
+        return {
+            f"{now} on last {lag}": state[self.dynamics][..., j, k] for (j, now), (k, lag) in pairs
+        }
+
     def coefficients(self, state: State) -> Tensor:
         """(chain, term, response), for the terms of `design`."""
         none = state[self.covariance][:, :0]
@@ -222,20 +229,21 @@ class VARKernel(Kernel):
         return squares.mul_(-0.5).addcmul_(volume[:, None, None], self.series.transitions, value=-1)
 
     def log_observed(self, state: State) -> Tensor:
-        """The same table with the missing cells integrated out, and the first visit's density in.
+        """The same table with missing cells integrated out, given the first visit as seen.
 
         At any filling m, `p(observed) = p(observed, m) / p(m | observed)`.
         """
-        table, (mean, covariance) = self(state), self.first_visit(state)
-        first = Gaussian(mean, cholesky(inverse(covariance))[:, None])
-        table = table + first.log_density(state[self.response][:, self.series.first])[:, None]
-        for k in range(table.shape[1] if len(self.series.gaps) else 0):
+        table, series = self(state), self.series
+        if not len(series.gaps):
+            return table
+        first = state[self.response][:, series.first]
+        table += self.first_visit.log_unseen(state, first, self.seen[series.first])[:, None]
+        for k in range(table.shape[1]):
             allocations = torch.full_like(table[:, 0], k, dtype=torch.long)
             laws = self.gap_laws(state | {ALLOCATIONS: allocations})
             for gaps, law in zip(self.series.gaps, laws, strict=True):
-                filled = law.log_density(law.mean.new_zeros(())) + (~gaps.real).sum(1) * (
-                    LOG_TWO_PI / 2
-                )
+                padding = (~gaps.real).sum(1, dtype=table.dtype)
+                filled = law.log_density(self.anchor) + padding * (LOG_TWO_PI / 2)
                 table[:, k] -= sum_by(filled, gaps.subject, table.shape[2])
         return table
 

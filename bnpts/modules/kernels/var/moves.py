@@ -12,7 +12,7 @@ from bnpts.modules.kernels.base import GaussianAtoms
 from bnpts.modules.part import ALLOCATIONS, Moves
 from bnpts.numerics import random
 from bnpts.numerics.gaussian import Gaussian, correlated, inverse, kronecker
-from bnpts.numerics.indexing import choose
+from bnpts.numerics.indexing import choose, take
 from bnpts.numerics.wishart import InverseWishartLaw
 
 if TYPE_CHECKING:
@@ -46,15 +46,25 @@ class VARMoves:
         state[kernel.base_mean] = kernel.base.centre.view(1, 1, -1).repeat(chains, 1, 1)
         state[kernel.base_covariance] = kernel.base.matrix.repeat(chains, 1, 1)
         state[ALLOCATIONS] = kernel.series.first.new_zeros(chains, subjects)
-        pooled = partial(self.dynamics, overrelax=False)
-        for move in [pooled, self.noise] * 2 + [self.first_visit, self.impute]:
+        redraw = partial(self.dynamics, overrelax=False)
+        for move in [redraw, self.noise] * 2 + [self.first_visit, self.impute]:
             state |= move(state, generator).updates
         state[kernel.covariance] = state[kernel.covariance] / 4
         picks = (
             random.uniform(kernel.anchor, generator, (chains, kernel.components, 1)) * subjects
         ).long()
         shares = kernel.anchor.new_zeros(chains, kernel.components, subjects).scatter(2, picks, 1.0)
-        return state | self.atom_law(state, shares).draw(generator)
+        state |= self.atom_law(state, shares).draw(generator)
+        # Pooled effects absorb differences between clusters. Under equal weights the clusters
+        # survive until the effects have let go.
+        for _ in range(10):
+            state[ALLOCATIONS] = random.categorical(kernel(state), 1, generator)[0]
+            for move in (redraw, self.noise):
+                state |= move(state, generator).updates
+        sizes = self._members(state).sum(2)
+        return state | {
+            kernel.dynamics: take(state[kernel.dynamics], sizes.argsort(dim=1, descending=True))
+        }
 
     def impute(self, state: State, generator: Generator) -> Move:
         return Move(self.kernel.impute(state, generator))

@@ -51,8 +51,9 @@ class NormalInverseWishart(InverseWishart):
 
     Args:
         mean: a K by K matrix, or a number for that multiple of the identity.
-        scale: by default, entries of Phi differ between clusters by about 0.2 on standardised
-            responses.
+        mean_precision: by default low enough that each entry of Phi00 is free to be 0.6 off.
+        scale: by default, each lag moves a response by about 0.2 of its standard deviation more
+            in one cluster than in another.
     """
 
     centre: Tensor
@@ -60,17 +61,22 @@ class NormalInverseWishart(InverseWishart):
     def __init__(
         self,
         mean: ArrayLike = 1.0,
-        mean_precision: float = 0.1,
+        mean_precision: float | None = None,
         scale: ArrayLike | None = None,
         dof: float | None = None,
     ) -> None:
         super().__init__(scale, dof)
-        self.mean = mean
-        self.mean_precision = number("NormalInverseWishart's `mean_precision`", mean_precision)
+        self.mean, self.given_precision = mean, mean_precision
 
-    def resolve(self, variances: np.ndarray) -> None:
-        """`variances` are the responses' own."""
-        super().resolve(0.2**2 * np.outer(variances, 1 / variances).ravel())
+    def resolve_atoms(self, variances: np.ndarray, squares: np.ndarray) -> None:
+        """From the responses' variances, and their mean squares about zero."""
+        self.resolve(0.2**2 * np.outer(variances, 1 / squares).ravel())
+        given = (
+            0.1 * (variances / squares).min()
+            if self.given_precision is None
+            else self.given_precision
+        )
+        self.mean_precision = number("NormalInverseWishart's `mean_precision`", given)
         self.keep(centre=square("NormalInverseWishart's `mean`", self.mean, len(variances)))
 
     def hierarchy(self) -> RegressionLaw:

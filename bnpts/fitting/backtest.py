@@ -1,0 +1,54 @@
+"""Fit to part of a table, and score the rest."""
+
+from typing import Any
+
+import numpy as np
+
+from bnpts.data.panel import Panel
+from bnpts.data.table import TableLike
+from bnpts.data.visits import Visits
+from bnpts.errors import InputError
+from bnpts.fitting.fit import fit
+from bnpts.models.mixture import Mixture
+from bnpts.results.draws import steps
+from bnpts.results.held_out import HeldOut
+
+
+def backtest(
+    model: Mixture,
+    data: TableLike,
+    *,
+    unit: str | None = None,
+    time: str | None = None,
+    horizon: int | None = None,
+    subjects: float | None = None,
+    interval: float = 0.9,
+    **settings: Any,
+) -> HeldOut:
+    """Hold data out, fit the rest, and score the model beside carrying the last value forward.
+
+    Args:
+        horizon: hold out this many last times or, under a VAR, each subject's last visits. A
+            subject always keeps its first two.
+        subjects: or hold out this share of the units, the same ones for every model.
+        settings: the other arguments of `fit`.
+    """
+    panel = Panel.read(data, unit, time, settings.get("time_step"))
+    if (horizon is None) == (subjects is None):
+        raise InputError("Give either `horizon` or `subjects`.")
+    if horizon is None:
+        units = panel.units("Holding out subjects")
+        order = np.random.default_rng(0).permutation(np.sort(units.unique().to_numpy()))
+        held = units.isin(order[: max(0, round((subjects or 0) * len(order)))])
+    elif model.kernel.allocates_subjects:
+        visits = Visits.of(panel)
+        last = visits.latest(model.kernel.responses)[visits.subject]
+        panel, held = visits.panel, visits.position > np.maximum(last - steps(horizon, 1), 1)
+    else:
+        held = panel.times >= panel.grid_size("A back-test") - steps(horizon, 1)
+        if panel.timeline.calendar.unit == "number":
+            settings["time_step"] = panel.timeline.step
+    if held.all() or not held.any():
+        raise InputError(f"That holds out {held.sum():,} of the {len(held):,} rows.")
+    result = fit(model, panel.table[~held], unit=unit, time=time, **settings)
+    return result.score(panel.table[held], interval)

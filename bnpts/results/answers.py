@@ -1,0 +1,149 @@
+"""The questions that a fit answers, from all chains and free of labels, as tidy tables."""
+
+from typing import Literal
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bnpts.data.table import TableLike
+from bnpts.results import clusters, distribution, held_out, patients, progression, rows, scores
+from bnpts.results.clusters import CredibleBall
+from bnpts.results.distribution import Distribution
+from bnpts.results.draws import Draws, steps
+from bnpts.results.partition import Loss
+
+
+class Answers:
+    draws: Draws
+
+    def clusters(self, loss: Loss = "vi") -> pd.DataFrame:
+        """Each item's cluster, numbered by falling size, and its probability.
+
+        The partition minimises the expected variation of information or, with "binder",
+        Binder's loss. It covers all times at once, so a number means the same at every time.
+        """
+        return clusters.clusters(self.draws, loss)
+
+    def coclustering(self, times: object = None, units: object = None) -> pd.DataFrame:
+        """The probability of sharing a cluster, for all pairs at those times and units."""
+        return clusters.coclustering(self.draws, times, units)
+
+    def credible_ball(self, loss: Loss = "vi", level: float = 0.95) -> CredibleBall:
+        """How far from `clusters()` the true partition may be."""
+        return clusters.credible_ball(self.draws, loss, level)
+
+    def cluster_counts(self, interval: float = 0.95) -> pd.DataFrame:
+        """The number of clusters in use at each time."""
+        return clusters.counts(self.draws, interval)
+
+    def cluster_moves(self, loss: Loss = "vi") -> pd.DataFrame:
+        """Each unit's cluster beside its one before, and the probability that it changed."""
+        return clusters.moves(self.draws, loss)
+
+    def cluster_parameters(self, loss: Loss = "vi", interval: float = 0.95) -> pd.DataFrame:
+        """Each cluster's atom: in each draw, the mean of its items' atoms."""
+        return clusters.parameters(self.draws, loss, interval)
+
+    def cluster_profiles(
+        self, columns: list[str] | None = None, loss: Loss = "vi", interval: float = 0.95
+    ) -> pd.DataFrame:
+        """Each cluster's mean of each column, and whether it `differs` from the overall.
+
+        The interval reflects who is in the cluster, and is no test about a wider population. A
+        subject counts with its first visit.
+        """
+        return clusters.profiles(self.draws, columns, loss, interval)
+
+    def distribution(
+        self, at: TableLike | None = None, horizon: int = 0, interval: float = 0.95
+    ) -> Distribution:
+        """The response's law by time, and `horizon` steps on. Or its law `at` a table's rows."""
+        return Distribution(self.draws, at, steps(horizon, 0), interval)
+
+    def stick_law(
+        self, previous: float, values: ArrayLike | None = None, interval: float = 0.95
+    ) -> pd.DataFrame:
+        """The CDF of a stick `xi[t]` given `xi[t-1] = previous`."""
+        return distribution.stick_law(self.draws, previous, values, interval)
+
+    def fitted(self, interval: float = 0.95) -> pd.DataFrame:
+        """Each row's expected response, or its rate where the response is a count.
+
+        Rows without a response are predicted. So are areas of a graph that have no rows, at every
+        time, unless that needs covariates.
+        """
+        return rows.fitted(self.draws, interval)
+
+    def risk(
+        self, threshold: float = 1.0, reference: float | None = None, interval: float = 0.95
+    ) -> pd.DataFrame:
+        """Smoothed rates, relative risks, and the probability that the risk exceeds `threshold`.
+
+        Args:
+            reference: the rate that has a risk of 1. By default each time's pooled rate.
+        """
+        return rows.risk(self.draws, threshold, reference, interval)
+
+    def forecast(
+        self, horizon: int = 1, table: TableLike | None = None, interval: float = 0.9
+    ) -> pd.DataFrame:
+        """Each unit's response, and a count's rate, for `horizon` steps after the data.
+
+        Covariates are carried forward, and exposures follow a line fitted to each unit's logs.
+
+        Args:
+            table: instead, the rows to forecast, with their covariates and any exposures.
+        """
+        if self.draws.model.kernel.allocates_subjects:
+            ahead = self.predict(table, steps(horizon, 1), interval).quantiles
+            return ahead[ahead.step > 0].reset_index(drop=True)
+        return rows.forecast(self.draws, steps(horizon, 1), table, interval)
+
+    def predict(
+        self, table: TableLike | None = None, horizon: int = 1, interval: float = 0.9, seed: int = 0
+    ) -> patients.Prediction:
+        """Subjects' paths for `horizon` steps after their latest response, under a VAR.
+
+        Args:
+            table: new or known subjects, by default the fitted ones. Baseline covariates alone
+                suffice. Rows after the latest response, with empty responses, give future
+                covariates. Without them, the last known ones are carried forward.
+        """
+        histories = patients.Histories.read(self.draws.model, table, steps(horizon, 0))
+        return patients.predict(self.draws, histories, interval, seed)
+
+    def progression(
+        self,
+        table: TableLike | None = None,
+        *,
+        response: str,
+        change: float,
+        horizon: int,
+        since: Literal["latest", "first"] = "latest",
+    ) -> pd.DataFrame:
+        """Subjects ranked by the probability that `response` changes by more than `change`.
+
+        Args:
+            table: as for `predict`.
+            change: negative for a fall, measured `since` the latest or the first visit.
+
+        Returns:
+            The `probability` of that at some visit within the horizon; the same `within_k` steps,
+            which is the distribution of the time until it happens; that time's median, in steps
+            and in the data's units; the `latest_percentile` of the latest value in its forecast
+            from earlier visits; and its `surprise`, the two-sided tail probability in bits.
+        """
+        histories = patients.Histories.read(self.draws.model, table, steps(horizon, 1))
+        return progression.progression(self.draws, histories, response, change, since)
+
+    def replicate(self, draws: int = 20, prior: bool = False, seed: int = 0) -> pd.DataFrame:
+        """The fitted rows simulated again, from the posterior or from the prior."""
+        return scores.replicate(self.draws, draws, prior, seed)
+
+    def score(self, table: TableLike, interval: float = 0.9) -> held_out.HeldOut:
+        """MSE, CRPS, log score and coverage on rows that the fit did not see.
+
+        Under a VAR, a fitted subject is predicted from its fitted visits, and a new one from its
+        first visit.
+        """
+        return held_out.score(self.draws, table, interval)

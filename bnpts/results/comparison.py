@@ -1,0 +1,64 @@
+"""Comparing models on the same data."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from bnpts.errors import InputError
+from bnpts.results.held_out import MODEL, HeldOut
+from bnpts.results.result import Result
+from bnpts.results.scores import HIGH_K
+
+
+def compare(results: Mapping[str, Result] | Mapping[str, HeldOut]) -> pd.DataFrame:
+    """Fits ranked by LPML, or held-out scores by their log score, the best first.
+
+    `difference` is from the best. Its standard error pairs the items, and for held-out scores
+    the units, whose values are not independent.
+    """
+    kinds = {type(each) for each in results.values()} if isinstance(results, Mapping) else set()
+    if kinds not in ({Result}, {HeldOut}) or len(results) < 2:
+        raise InputError("Pass a mapping of names to two or more results, or to held-out scores.")
+    parts = {name: _terms(each) for name, each in results.items()}
+    first, (data, _, _) = next(iter(parts.items()))
+    for name, (other, _, _) in parts.items():
+        if not data.equals(other):
+            raise InputError(
+                f"{first!r} and {name!r} were scored on different data, or on different items "
+                "(rows against subjects), so their scores cannot be compared."
+            )
+    terms = pd.DataFrame({name: part[1] for name, part in parts.items()})
+    terms = terms[terms.sum().sort_values(ascending=False).index]
+    gaps, root = terms.sub(terms.iloc[:, 0], axis=0), np.sqrt(len(terms))
+    columns = {"lpml" if kinds == {Result} else "log_score": terms.sum(), "se": terms.std() * root}
+    table = pd.DataFrame(columns | {"difference": gaps.sum(), "difference_se": gaps.std() * root})
+    return table.join(
+        pd.DataFrame.from_dict({name: part[2] for name, part in parts.items()}, "index")
+    ).rename_axis("model")
+
+
+def _terms(scored: Result | HeldOut) -> tuple[pd.DataFrame, np.ndarray, dict[str, object]]:
+    """What was scored, the score's terms, and what else to show."""
+    if isinstance(scored, Result):
+        model, table = scored.model, scored.pointwise
+        responses = sorted(model.kernel.responses)
+        data = (
+            model.rows.keys()
+            .astype(str)
+            .assign(**{name: model.rows.numbers(name) for name in responses})
+        )
+        data["law"] = (
+            f"{len(table)} items, counted: {getattr(model.kernel, 'counts_events', False)}"
+        )
+        extras = {"unreliable": int((table.pareto_k > HIGH_K).sum()), "converged": scored.converged}
+        return data, table.lpml.to_numpy(), extras
+    table = scored.predictions.query("method == @MODEL", local_dict={"MODEL": MODEL}).reset_index(
+        drop=True
+    )
+    terms = table.log_score if scored.unit is None else table.groupby(scored.unit).log_score.sum()
+    return (
+        table.loc[:, :"value"],
+        terms.to_numpy(),
+        dict(scored.scores.loc[MODEL, ["mse", "crps", "coverage"]]),
+    )

@@ -1,0 +1,148 @@
+"""The law of the response by time or by covariate, with posterior bands."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from bnpts.data.panel import Panel
+from bnpts.data.table import TableLike, read_table
+from bnpts.errors import InputError
+from bnpts.gibbs import State
+from bnpts.modules.weights.latent_sticks import LatentSticks
+from bnpts.numerics import random
+from bnpts.numerics.indexing import sum_by
+from bnpts.results.draws import Draws
+from bnpts.results.rows import carried_to, read_rows, row_kernel, unseen
+from bnpts.results.summary import describe
+
+ROWS_A_TIME = 200
+EFFORT = 4_000_000
+"""Draws times components times rows. There are at least 100 draws."""
+
+HALVINGS = 30
+
+
+class Distribution:
+    """The response's law in each row of `keys`: a time, or a row of the user's table.
+
+    The law at a time is the average over that time's units, so it includes their effects. Each
+    method returns the posterior mean and central interval of what it names.
+    """
+
+    def __init__(self, draws: Draws, at: TableLike | None, horizon: int, interval: float) -> None:
+        model = draws.model
+        if at is None:
+            panel = _by_time(draws, horizon)
+            group = pd.factorize(panel.moments, sort=True)[0]
+            self.keys = panel.keys().filter([panel.time]).groupby(group).first()
+        else:
+            frame = read_table(at).reset_index(drop=True)
+            panel = read_rows(model, frame)
+            group, self.keys = (
+                panel.table.index.to_numpy(),
+                frame.drop(columns=model.kernel.responses, errors="ignore"),
+            )
+        self.model, self.interval = unseen(model, panel), interval
+        self.kernel, self.group = row_kernel(self.model), torch.tensor(group)
+        self.observed = row_kernel(model).y[0].numpy()
+        some = draws.thinned(max(100, EFFORT // (len(panel) * model.components)))
+        generator = random.seeded(0)
+        self.states = [
+            self.model.project(state, generator) | self.kernel.data()
+            for state in some.batches(len(panel))
+        ]
+        self.weights = [
+            self.model.weights(state).exp().index_select(2, self.model.weights.group)
+            for state in self.states
+        ]
+
+    def density(self, values: ArrayLike | None = None) -> pd.DataFrame:
+        """The density or, for counts, the mass. By default at 100 values that span the data."""
+        return self._on_grid(values, lambda state: self.kernel(state).clamp_(min=-80).exp_())
+
+    def cdf(self, values: ArrayLike | None = None) -> pd.DataFrame:
+        return self._on_grid(values, self.kernel.cdf)
+
+    def mean(self) -> pd.DataFrame:
+        means = self._average(self.kernel.expectations)
+        return self.keys.assign(**describe(means.numpy(), self.interval))
+
+    def quantiles(self, levels: Sequence[float] = (0.1, 0.5, 0.9)) -> pd.DataFrame:
+        if not all(0 < level < 1 for level in levels):
+            raise InputError(f"Quantile `levels` lie between 0 and 1, not at {levels!r}.")
+        return self._table("level", levels, [self._quantile(level) for level in levels])
+
+    def _quantile(self, level: float) -> Tensor:
+        """By bisection in asinh, which is even near the data and logarithmic far from them."""
+        centre, spread = np.median(self.observed), self.observed.std() or 1.0
+        middle = torch.zeros(sum(map(len, self.weights)), len(self.keys), dtype=torch.float64)
+        for width in 8 * 0.5 ** np.arange(HALVINGS):
+            under = self._average(self.kernel.cdf, centre + spread * middle.sinh()) < level
+            middle += torch.where(under, width, -width)
+        found = centre + spread * middle.sinh()
+        return found.round() if self.kernel.counts_events else found
+
+    def _on_grid(self, values: ArrayLike | None, table: Callable[[State], Tensor]) -> pd.DataFrame:
+        if values is None:
+            low, high = np.quantile(self.observed, [0.0005, 0.9995])
+            values = np.linspace(low - 0.15 * (high - low), high + 0.15 * (high - low), 100)
+            values = np.unique(values.clip(min=0).round()) if self.kernel.counts_events else values
+        grid = np.atleast_1d(np.asarray(values, dtype=float))
+        shape = sum(map(len, self.weights)), len(self.keys)
+        found = [self._average(table, torch.tensor(value).expand(shape)) for value in grid]
+        return self._table(self.kernel.responses[0], grid, found)
+
+    def _average(self, table: Callable[[State], Tensor], at: Tensor | None = None) -> Tensor:
+        """(draw, key): a (draw, component, row) table at the responses `at`, mixed and averaged."""
+        parts, start = [], 0
+        for state, weights in zip(self.states, self.weights, strict=True):
+            if at is not None:
+                state = state | {self.kernel.response: at[start : start + len(weights), self.group]}
+            parts.append(sum_by((weights * table(state)).sum(1), self.group, len(self.keys)))
+            start += len(weights)
+        return torch.cat(parts) / self.group.bincount()
+
+    def _table(self, name: str, points: ArrayLike, found: list[Tensor]) -> pd.DataFrame:
+        keys = self.keys.merge(pd.DataFrame({name: points}), how="cross")
+        return keys.assign(**describe(torch.stack(found, 2).flatten(1).numpy(), self.interval))
+
+
+def _by_time(draws: Draws, horizon: int) -> Panel:
+    """Rows that stand for each time: its own, or else each unit's last."""
+    model, fitted = draws.model, draws.model.rows
+    size = fitted.grid_size("A forecast") if horizon else len(fitted.timeline)
+    tables = [fitted.table.assign(**{name: x.to_numpy() for name, x in fitted.keys().items()})]
+    if len(others := np.setdiff1d(np.arange(size + horizon), fitted.times)):
+        tables.append(carried_to(model, others).table)
+    kernel, table = row_kernel(model), pd.concat(tables, ignore_index=True)
+    panel = fitted.like(
+        table.dropna(subset=kernel.exposure_column) if kernel.exposure_column else table
+    )
+    alike = not (model.by_unit or model.covariates or kernel.exposure_column)
+    shuffled = pd.Series(panel.times).sample(frac=1, random_state=0)
+    return panel.rows(np.sort(shuffled.groupby(shuffled).head(1 if alike else ROWS_A_TIME).index))
+
+
+def stick_law(
+    draws: Draws, previous: float, values: ArrayLike | None, interval: float
+) -> pd.DataFrame:
+    weights, state = draws.model.weights, draws.parameters
+    if not isinstance(weights, LatentSticks) or weights.groups < 2:
+        raise InputError(
+            "Only LatentSticks over several times have a law from one time to the next."
+        )
+    grid = (
+        np.linspace(0.01, 0.99, 99) if values is None else np.atleast_1d(np.asarray(values, float))
+    )
+    sticks = torch.tensor([previous, *grid])
+    if not ((sticks > 0) & (sticks < 1)).all():
+        raise InputError("A stick lies between 0 and 1.")
+    eps, chain = weights.transform.inverse(state, sticks)[:, 0], weights.process(state)
+    chances = torch.special.log_ndtr(
+        (eps[:, 1:] - chain.slope[..., 1] * eps[:, :1]) / chain.scale[..., 1]
+    ).exp()
+    return pd.DataFrame({"stick": grid} | describe(chances.numpy(), interval))

@@ -1,0 +1,170 @@
+"""Scoring predictions of data that the fit did not see, beside carrying the last value forward."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import stats
+from scipy.special import logsumexp
+
+from bnpts.data.panel import Panel
+from bnpts.data.table import TableLike
+from bnpts.data.visits import Visits
+from bnpts.errors import InputError
+from bnpts.results import rows
+from bnpts.results.draws import Draws
+from bnpts.results.patients import Histories, predict, var_kernel
+
+MODEL, LAST_VALUE = "model", "last value"
+
+
+@dataclass(frozen=True, repr=False)
+class HeldOut:
+    """`predictions` has one row for each method and held-out value. Counts are scored as rates."""
+
+    predictions: pd.DataFrame
+    unit: str | None
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """Means over the held-out values. MSE is of the median, and summed over responses."""
+        table = self.predictions.assign(mse=lambda t: (t["median"] - t.value) ** 2)
+        table["coverage"] = table.value.between(table.lower, table.upper)
+        means = table.groupby("method", sort=False)[["mse", "crps", "log_score", "coverage"]].mean()
+        means["mse"] = table.groupby(["method", "response"]).mse.mean().groupby("method").sum()
+        return means.assign(values=table.groupby("method").size())
+
+    def __repr__(self) -> str:
+        return repr(self.scores)
+
+
+def score(draws: Draws, table: TableLike, interval: float) -> HeldOut:
+    model = draws.model
+    scorer = _score_subjects if model.kernel.allocates_subjects else _score_rows
+    found, past = scorer(draws, model.panel.like(table), interval)
+    found = found.dropna(subset="value")
+    if found.empty:
+        raise InputError("The table has no response to score.")
+    methods = [found.assign(method=MODEL)]
+    if past is not None:
+        methods.append(_last_value(found, past, interval).assign(method=LAST_VALUE))
+    return HeldOut(pd.concat(methods, ignore_index=True).drop(columns="exposure"), model.panel.unit)
+
+
+def _figures(
+    samples: np.ndarray, value: np.ndarray, log_density: np.ndarray, interval: float
+) -> dict[str, np.ndarray]:
+    """From (draw, cell) predictive samples and log densities."""
+    size = len(samples)
+    spread = (2 * np.arange(size) + 1 - size) @ np.sort(samples, 0) / size**2
+    lower, median, upper = np.quantile(
+        samples, [(1 - interval) / 2, 0.5, (1 + interval) / 2], axis=0
+    )
+    scores = {
+        "crps": abs(samples - value).mean(0) - spread,
+        "log_score": logsumexp(log_density, 0) - np.log(size),
+    }
+    return {"value": value, "median": median, "lower": lower, "upper": upper} | scores
+
+
+def _score_rows(
+    draws: Draws, panel: Panel, interval: float
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    model, kernel = draws.model, rows.row_kernel(draws.model)
+    name = kernel.responses[0]
+
+    def cells(panel: Panel) -> pd.DataFrame:
+        exposure = kernel.exposure(panel)
+        return panel.keys().assign(
+            step=panel.times,
+            response=name,
+            exposure=exposure if kernel.counts_events else np.nan,
+            value=panel.numbers(name) / exposure,
+        )
+
+    panel = panel.rows(kernel.observed(panel) & ~np.isnan(panel.numbers(name)))
+    if not len(panel):
+        raise InputError("The table has no response to score.")
+    figures = []
+    for (part, batches), (_, found) in zip(
+        rows.pieces(draws, panel), rows.simulate(draws, panel), strict=True
+    ):
+        log_density = torch.cat([log_joint.logsumexp(1) for _, log_joint in batches]).numpy()
+        keys = cells(part.rows)
+        samples = found[name] / kernel.exposure(part.rows)
+        figures.append(
+            keys.assign(**_figures(samples, keys.value.to_numpy(), log_density, interval))
+        )
+    tracked = model.panel.unit is not None and model.panel.time is not None
+    return pd.concat(figures, ignore_index=True), cells(model.rows) if tracked else None
+
+
+def _score_subjects(
+    draws: Draws, panel: Panel, interval: float
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A fitted subject is predicted from its fitted visits, and a new one from its first."""
+    model, kernel = draws.model, var_kernel(draws.model)
+    fitted, new, unit = model.rows, Visits.of(panel), str(panel.unit)
+    own = fitted.table[fitted.units("").isin(panel.units(""))]
+    given = ~new.panel.units("").isin(fitted.units("")) & (new.position == 0)
+    table = new.panel.table.assign(**{str(panel.time): new.panel.keys()[panel.time].to_numpy()})
+    hidden = table[~given].assign(**dict.fromkeys(kernel.responses, np.nan))
+    whole = Visits.of(kernel.arrange(model.panel.like(pd.concat([own, table], ignore_index=True))))
+    shown = pd.concat([own, table[given], hidden], ignore_index=True)
+    past = Visits.of(Histories.read(model, shown, 0).past)
+    known = np.bincount(past.subject)
+    histories = Histories.read(model, shown, int((np.bincount(whole.subject) - known).max()))
+    prediction = predict(draws.thinned(1000), histories)
+
+    def cells(visits: Visits) -> pd.DataFrame:
+        keys = visits.panel.keys().assign(step=visits.position, exposure=np.nan)
+        keys = keys.merge(pd.DataFrame({"response": kernel.responses}), how="cross")
+        return keys.assign(value=visits.responses(kernel.responses).ravel())
+
+    target = cells(whole)
+    subject = np.repeat(whole.subject, len(kernel.responses))
+    ahead = target.step.to_numpy() - known[subject] + 1
+    target, subject, ahead = target[ahead > 0], subject[ahead > 0], ahead[ahead > 0]
+    column, value = pd.Index(kernel.responses).get_indexer(target.response), target.value.to_numpy()
+    law = stats.norm(prediction.means[:, subject, ahead - 1, column], prediction.noise[:, column])
+    found = target.assign(
+        **_figures(prediction.values[:, subject, ahead, column], value, law.logpdf(value), interval)
+    )
+    return found, pd.concat([cells(Visits.of(fitted)), cells(past)]).drop_duplicates(
+        [unit, "step", "response"]
+    )
+
+
+def _last_value(found: pd.DataFrame, past: pd.DataFrame, interval: float) -> pd.DataFrame:
+    """A Normal about each unit's last value, as wide as such forecasts' errors were in the past.
+
+    For a rate, that is the Poisson noise of both counts plus a relative error.
+    """
+    keys = [found.columns[0], "response"]
+    past = past.dropna(subset="value").drop_duplicates([*keys, "step"]).sort_values("step")
+    last = past.groupby(keys, observed=True).last()[["step", "value"]].add_prefix("last_")
+    table = found.join(last, on=keys).query("step > last_step")
+    variance = pd.Series(np.nan, table.index)
+    for (response, lag), cells in table.groupby(["response", table.step - table.last_step]):
+        own = past[past.response == response]
+        reach = int(max(1, min(lag, (own.groupby(keys[0], observed=True).step.agg(np.ptp)).max())))
+        pairs = own.merge(
+            own.assign(step=own.step + reach), on=[keys[0], "step"], suffixes=("", "_before")
+        )
+        squares = (pairs.value - pairs.value_before) ** 2
+        if cells.exposure.isna().all():
+            variance[cells.index] = squares.mean() * lag / reach
+        else:
+            excess = (squares - (pairs.value + pairs.value_before) / pairs.exposure).sum() / (
+                pairs.value_before**2
+            ).sum()
+            noise = (2 * cells.last_value + 1 / cells.exposure) / cells.exposure
+            variance[cells.index] = noise + max(excess, 0) * lag / reach * cells.last_value**2
+    law = stats.norm(table.last_value, np.sqrt(variance))
+    z, (lower, upper) = (table.value - table.last_value) / law.std(), law.interval(interval)
+    crps = law.std() * (z * (2 * stats.norm.cdf(z) - 1) + 2 * stats.norm.pdf(z) - np.pi**-0.5)
+    log_score = law.logpdf(table.value) - np.log(table.exposure.fillna(1))
+    return table.assign(
+        median=table.last_value, lower=lower, upper=upper, crps=crps, log_score=log_score
+    )[found.columns]

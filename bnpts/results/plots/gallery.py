@@ -1,0 +1,67 @@
+"""`result.plot`."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from bnpts.data.table import TableLike
+from bnpts.errors import InputError
+from bnpts.results.plots import chains, clusters, maps, responses
+from bnpts.results.plots.canvas import Picture
+
+if TYPE_CHECKING:
+    from bnpts.results.result import Result
+
+
+@dataclass(frozen=True)
+class Plots:
+    """Each method returns a matplotlib figure, to show or to `savefig`."""
+
+    result: "Result"
+
+    def traces(self) -> Picture:
+        """The first eight chains, for the twelve quantities with the worst R-hat."""
+        return chains.traces(self.result.quantities(), self.result.diagnosis)
+
+    def posterior(self, *names: str) -> Picture:
+        """Posterior distributions. By default of the scalars, such as psi and rho."""
+        scalars = [v.name for v in self.result.model.variables() if v.monitored and not v.axes]
+        return chains.marginals(self.result.quantities(*names or scalars))
+
+    def densities(self, horizon: int = 0) -> Picture:
+        """The response's density at up to twelve times, the last `horizon` steps after the data."""
+        return responses.densities(self.result, horizon)
+
+    def coclustering(self, time: object = None) -> Picture:
+        """A heat map of up to 400 items at one time, by default the last."""
+        return clusters.coclustering(self.result.draws, time)
+
+    def flows(self) -> Picture:
+        """How units pass between clusters from one time to the next."""
+        return clusters.flows(self.result.draws)
+
+    def profiles(self, columns: list[str] | None = None) -> Picture:
+        """The twelve covariates that differ most between clusters."""
+        return clusters.profiles(self.result.cluster_profiles(columns))
+
+    def forecast(self, horizon: int = 3, units: list[object] | None = None) -> Picture:
+        """Forecast fans, by default for six units from the lowest to the highest."""
+        return responses.fans(self.result, horizon, units)
+
+    def patient(
+        self, unit: object = None, table: TableLike | None = None, horizon: int = 5
+    ) -> Picture:
+        """The visits and predicted path of a fitted subject, or of one in `table`."""
+        return responses.patient(self.result, unit, table, horizon)
+
+    def risk_map(self, geojson: object, time: object = None) -> Picture:
+        """Risk at one time, by default the last. `geojson` is a path, dict or GeoDataFrame."""
+        panel, risk = self.result.model.panel, self.result.risk()
+        panel.units("A risk map")
+        if panel.time is not None:
+            times = risk[panel.time].astype(str)
+            time = times.iloc[-1] if time is None else time
+            risk = risk[times == str(time)]
+            if risk.empty:
+                raise InputError(f"The data have no time {time!r}.")
+        title = self.result.model.kernel.responses[0] + ("" if time is None else f", {time}")
+        return maps.risk_map(risk, str(panel.unit), geojson, title)

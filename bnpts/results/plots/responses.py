@@ -1,0 +1,99 @@
+"""Figures of the responses: their distribution, and where they are heading."""
+
+import numpy as np
+import pandas as pd
+
+from bnpts.data.table import TableLike
+from bnpts.errors import InputError
+from bnpts.results import rows
+from bnpts.results.answers import Answers
+from bnpts.results.plots.canvas import ACCENT, Picture, band, panels, spaced, text, time_axis
+
+
+def densities(result: Answers, horizon: int) -> Picture:
+    fitted, kernel = result.draws.model.rows, rows.row_kernel(result.draws.model)
+    name, table = kernel.responses[0], result.distribution(horizon=horizon).density()
+    seen = fitted.keys().assign(value=fitted.numbers(name))
+    curves = list(table.groupby(fitted.time)) if fitted.time else [(None, table)]
+    figure, axes = panels(
+        min(12, len(curves)),
+        columns=4,
+        size=(2.5, 1.8) if fitted.time else (6, 3.5),
+        sharex=True,
+        sharey=True,
+    )
+    for ax, position in zip(axes, spaced(len(curves), len(axes)), strict=True):
+        time, curve = curves[position]
+        values = (
+            seen.value[seen[fitted.time] == time].dropna() if fitted.time else seen.value.dropna()
+        )
+        if len(values):
+            ax.hist(values, 30, (curve[name].min(), curve[name].max()), density=True, color="0.82")
+        band(ax, curve[name], curve, "mean", *([] if len(values) else [ACCENT]))
+        ax.set_title(
+            "" if time is None else text(time) + " (predicted)" * (not len(values)), fontsize=9
+        )
+    figure.supxlabel(
+        f"{text(name)}: the data, and the posterior mean density with its 95% band", fontsize=9
+    )
+    return figure
+
+
+def fans(result: Answers, horizon: int, units: list[object] | None) -> Picture:
+    model, kernel = result.draws.model, rows.row_kernel(result.draws.model)
+    panel, name = model.rows, kernel.responses[0]
+    label, factor = name, 1.0
+    past = panel.keys().assign(value=panel.numbers(name) / kernel.exposure(panel))
+    ahead = [result.forecast(horizon, interval=interval) for interval in (0.9, 0.5)]
+    if kernel.exposure_column:
+        factor = 10.0 ** max(0, np.ceil(1.3 - np.log10(past.value.mean() + 1e-12)))
+        name, label = "rate", f"{name} per {factor:,.0f} {kernel.exposure_column}"
+    if not model.by_unit:
+        units = [None]
+    elif units is None:
+        ranked = past.groupby(panel.unit, observed=True).value.last().sort_values().index
+        units = list(ranked[spaced(len(ranked), 6)])
+    figure, axes = panels(len(units), size=(3.3, 2.3) if len(units) > 1 else (6.5, 3.6))
+    for ax, unit in zip(axes, units, strict=True):
+        for table in ahead:
+            table = _of(table, panel.unit, unit).query("response == @name")
+            table = table.groupby(panel.time)[["median", "lower", "upper"]].mean() * factor
+            band(ax, table.index, table, "median", ACCENT)
+        own = _of(past, panel.unit, unit)
+        ax.plot(own[panel.time], own.value * factor, "k.", markersize=4, alpha=1 if unit else 0.25)
+        ax.set_title("" if unit is None else text(unit), fontsize=10)
+        time_axis(ax, past[panel.time])
+    figure.supylabel(text(label), fontsize=9)
+    figure.supxlabel(f"{text(panel.time)}. Forecast median, with 50% and 90% intervals", fontsize=9)
+    return figure
+
+
+def patient(result: Answers, unit: object, table: TableLike | None, horizon: int) -> Picture:
+    panel = result.draws.model.panel
+    if table is None:
+        table = panel.table[panel.units("").astype(str) == str(unit)]
+        if table.empty:
+            raise InputError(f"No fitted subject is called {unit!r}.")
+    predictions = [result.predict(table, horizon, interval) for interval in (0.9, 0.5)]
+    past, responses = predictions[0].histories.past, result.draws.model.kernel.responses
+    unit = past.units("")[0] if unit is None else unit
+    figure, axes = panels(len(responses), size=(3.3, 2.6))
+    for ax, name in zip(axes, responses, strict=True):
+        for prediction in predictions:
+            own = _of(prediction.quantiles, panel.unit, unit).query("response == @name")
+            band(ax, own[panel.time], own, "median", ACCENT)
+        seen = _of(past.keys().assign(value=past.numbers(name)), panel.unit, unit)
+        ax.plot(seen[panel.time], seen.value, "k.-", linewidth=0.8)
+        ax.set(xlabel=text(panel.time), ylabel=text(name))
+        time_axis(ax, own[panel.time])
+    figure.suptitle(
+        f"{text(panel.unit)} {text(unit)}: median path, with 50% and 90% intervals", fontsize=10
+    )
+    return figure
+
+
+def _of(table: pd.DataFrame, column: str | None, unit: object) -> pd.DataFrame:
+    own = table if unit is None else table[table[column].astype(str) == str(unit)]
+    if own.empty:
+        raise InputError(f"There is no unit {unit!r}.")
+    return own

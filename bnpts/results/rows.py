@@ -1,0 +1,191 @@
+"""Levels, rates and forecasts of rows, for kernels that allocate each row."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from bnpts.data.panel import Panel
+from bnpts.data.table import TableLike, read_table
+from bnpts.errors import InputError, listing
+from bnpts.gibbs import State
+from bnpts.models.mixture import Mixture
+from bnpts.modules.kernels.location import LocationKernel
+from bnpts.numerics import random
+from bnpts.results.draws import Draws
+from bnpts.results.summary import describe
+
+ROWS_AT_ONCE = 5000
+TREND_POINTS = 10
+
+
+def row_kernel(model: Mixture) -> LocationKernel:
+    if not isinstance(model.kernel, LocationKernel):
+        raise InputError("This answer is for Normal and Poisson kernels. For a VAR, use `predict`.")
+    return model.kernel
+
+
+def pieces(
+    draws: Draws, panel: Panel, blind: bool = False
+) -> Iterator[tuple[Mixture, Iterator[tuple[State, Tensor]]]]:
+    """The model on some thousands of rows at a time, with its completed draws."""
+    generator = random.seeded(0)
+    for rows in np.array_split(np.arange(len(panel)), -(-len(panel) // ROWS_AT_ONCE)):
+        model = (unseen if blind else Mixture.on)(draws.model, panel.rows(rows))
+        yield model, draws.for_partitions.complete(model, generator)
+
+
+def levels(draws: Draws, panel: Panel) -> Iterator[np.ndarray]:
+    """(draw, row) expected responses or rates, piece by piece."""
+    for model, batches in pieces(draws, panel):
+        kernel = row_kernel(model)
+        yield torch.cat([kernel.mean(kernel.location(state)) for state, _ in batches]).numpy()
+
+
+def fitted(draws: Draws, interval: float) -> pd.DataFrame:
+    panel = with_unseen_units(draws.model)
+    figures = [pd.DataFrame(describe(level, interval)) for level in levels(draws, panel)]
+    keys = panel.keys().assign(observed=row_kernel(draws.model).observed(panel))
+    return keys.join(pd.concat(figures, ignore_index=True))
+
+
+def risk(draws: Draws, threshold: float, reference: float | None, interval: float) -> pd.DataFrame:
+    kernel, panel = row_kernel(draws.model), with_unseen_units(draws.model)
+    if not kernel.counts_events:
+        raise InputError("Risk is for a PoissonKernel. For a Normal response, use `fitted`.")
+    rates, start, figures = np.full(len(panel), reference or np.nan), 0, []
+    if reference is None:
+        totals = pd.DataFrame({"cases": kernel.y[0], "people": kernel.exposure(draws.model.rows)})
+        totals = totals.groupby(draws.model.rows.moments).sum()
+        rates = np.interp(panel.moments, totals.index, totals.cases / totals.people)
+    for level in levels(draws, panel):
+        ratio = level / rates[start : start + level.shape[1]]
+        columns = {"rate": level, "relative_risk": ratio}
+        piece = {
+            f"{name}_{word}".removesuffix("_mean"): x
+            for name, values in columns.items()
+            for word, x in describe(values, interval).items()
+            if word != "sd"
+        }
+        figures.append(pd.DataFrame(piece | {"exceedance": (ratio > threshold).mean(0)}))
+        start += level.shape[1]
+    return (
+        panel.keys()
+        .assign(observed=kernel.observed(panel))
+        .join(pd.concat(figures, ignore_index=True))
+    )
+
+
+def simulate(draws: Draws, panel: Panel) -> Iterator[tuple[Mixture, dict[str, np.ndarray]]]:
+    """(draw, row) new responses and, for counts, their rates, piece by piece."""
+    generator = random.seeded(1)
+    for model, batches in pieces(draws, panel, blind=True):
+        kernel, responses, rates = row_kernel(model), [], []
+        for state, _ in batches:
+            responses.append(kernel.values(kernel.simulate(state, generator))[..., 0])
+            rates.append(kernel.mean(kernel.location(state)))
+        found = {kernel.responses[0]: responses} | ({"rate": rates} if kernel.counts_events else {})
+        yield model, {name: torch.cat(values).numpy() for name, values in found.items()}
+
+
+def forecast(draws: Draws, horizon: int, table: TableLike | None, interval: float) -> pd.DataFrame:
+    model = draws.model
+    if table is None:
+        size = model.panel.grid_size("A forecast")
+        panel = carried_to(model, np.arange(size, size + horizon))
+    else:
+        panel = read_rows(model, table)
+    figures = [
+        part.rows.keys().assign(
+            step=part.rows.times - len(panel.timeline) + 1,
+            response=name,
+            **describe(values, interval, median=True),
+        )
+        for part, found in simulate(draws, panel)
+        for name, values in found.items()
+    ]
+    return pd.concat(figures, ignore_index=True)
+
+
+def read_rows(model: Mixture, table: TableLike) -> Panel:
+    """A user's table of rows to predict. An exposure that it lacks comes from each unit's line."""
+    kernel, frame = row_kernel(model), read_table(table)
+    if kernel.responses[0] not in frame.columns:
+        frame = frame.assign(**{kernel.responses[0]: np.nan})
+    if model.panel.unit is not None and model.panel.unit not in frame.columns and not model.by_unit:
+        frame = frame.assign(**{model.panel.unit: np.arange(1, len(frame) + 1)})
+    return _with_exposure(model, model.panel.like(frame))
+
+
+def unseen(model: Mixture, panel: Panel) -> Mixture:
+    """The model on those rows, with their responses unknown."""
+    model = model.on(panel)
+    row_kernel(model).forget()
+    return model
+
+
+def carried_to(model: Mixture, times: np.ndarray) -> Panel:
+    """Each unit's last row at each of those positions on the timeline, with its exposure's line."""
+    panel = with_unseen_units(model) if model.by_unit else model.panel
+    table, timeline = panel.table.assign(**{model.kernel.responses[0]: np.nan}), panel.timeline
+    last = (
+        table.tail(1)
+        if panel.unit is None
+        else table.groupby(panel.unit, observed=True).last().reset_index()
+    )
+    if panel.time is not None:
+        moments = (
+            timeline.points[0] + times * timeline.step if timeline.step else timeline.points[times]
+        )
+        last = last.drop(columns=panel.time).merge(
+            pd.DataFrame({panel.time: timeline.calendar.label(moments)}), how="cross"
+        )
+    if (name := row_kernel(model).exposure_column) and panel.unit is not None:
+        last[name] = np.nan
+    return _with_exposure(model, panel.like(last), strict=False)
+
+
+def with_unseen_units(model: Mixture) -> Panel:
+    """The table's rows, and one at every time for each area of a graph that has none."""
+    panel = model.panel
+    lists = [units for effect in model.kernel.effects if (units := effect.units()) is not None]
+    if not lists or model.covariates:
+        return panel
+    unseen = lists[0][~lists[0].astype(str).isin(panel.units("A graph").astype(str))]
+    extra = pd.DataFrame({panel.unit: unseen})
+    if panel.time is not None:
+        extra = extra.merge(pd.DataFrame({panel.time: panel.timeline.labels}), how="cross")
+    table = panel.table.assign(**{name: values.to_numpy() for name, values in panel.keys().items()})
+    return panel.like(pd.concat([table, extra], ignore_index=True)) if len(extra) else panel
+
+
+def _with_exposure(model: Mixture, panel: Panel, strict: bool = True) -> Panel:
+    """Fill empty exposures from a line through each unit's nearest known ones, in logs."""
+    name = row_kernel(model).exposure_column
+    if name is None:
+        return panel
+    values = (
+        panel.numbers(name).copy() if name in panel.table.columns else np.full(len(panel), np.nan)
+    )
+    if np.isnan(values).any() and panel.unit is not None:
+        known = pd.DataFrame({"t": model.panel.moments, "x": model.panel.numbers(name)})
+        lines = dict(
+            list(known[known.x > 0].groupby(model.panel.units("").astype(str)[known.x > 0]))
+        )
+        empty = np.flatnonzero(np.isnan(values))
+        for unit, rows in pd.Series(empty).groupby(panel.units("").astype(str)[empty]):
+            if unit in lines:
+                values[rows] = [_line(lines[unit], moment) for moment in panel.moments[rows]]
+    if strict and np.isnan(values).any():
+        raise InputError(f"Give {name!r} in rows {listing(panel.table.index[np.isnan(values)])}.")
+    return panel.assign({name: values})
+
+
+def _line(known: pd.DataFrame, moment: float) -> float:
+    """Between known times it interpolates. Beyond them it goes on at the slope of the last few."""
+    t, x = known.t.to_numpy(), np.log(known.x.to_numpy())
+    near = np.argsort(abs(t - moment))[:TREND_POINTS]
+    slope = np.polyfit(t[near] - moment, x[near], 1)[0] if np.ptp(t[near]) else 0.0
+    return float(np.exp(np.interp(moment, t, x) + slope * (moment - np.clip(moment, t[0], t[-1]))))

@@ -1,0 +1,65 @@
+"""Leave-one-out scores, from each item's likelihood with its allocation summed out."""
+
+import numpy as np
+import pandas as pd
+import torch
+from arviz_stats.base import array_stats
+from scipy.special import logsumexp
+
+from bnpts.errors import InputError
+from bnpts.numerics import random
+from bnpts.results.draws import Draws
+
+MOST_VALUES = 40_000_000
+FEWEST_DRAWS = 30
+HIGH_K = 0.7
+
+
+def log_likelihood(draws: Draws) -> np.ndarray:
+    """(draw, item), in float32."""
+    batches = draws.complete(draws.model, random.seeded(0))
+    return torch.cat([log_joint.logsumexp(1).float() for _, log_joint in batches]).numpy()
+
+
+def pointwise(values: np.ndarray) -> pd.DataFrame:
+    """Each item's terms of LPML and WAIC, by Pareto-smoothed importance sampling."""
+    if len(values) < FEWEST_DRAWS:
+        raise InputError(f"Scores need at least {FEWEST_DRAWS} draws over all chains.")
+    pieces = []
+    for block in np.array_split(values.T, -(-values.shape[1] // 5000)):
+        block = block.astype(float)
+        # Where the lowest likelihoods tie, the weights are bounded and have no tail to fit.
+        varies, log_weights, k = (
+            (block == block.min(1, keepdims=True)).sum(1) < 5,
+            np.zeros_like(block),
+            np.zeros(len(block)),
+        )
+        if varies.any():
+            log_weights[varies], k[varies] = array_stats.psislw(block[varies])
+        lpml = logsumexp(block + log_weights, 1) - logsumexp(log_weights, 1)
+        waic = -2 * (logsumexp(block, 1) - np.log(block.shape[1]) - block.var(1, ddof=1))
+        pieces.append(pd.DataFrame({"lpml": lpml, "waic": waic, "pareto_k": k}))
+    return pd.concat(pieces, ignore_index=True)
+
+
+def totals(table: pd.DataFrame) -> pd.DataFrame:
+    terms = table[["lpml", "waic"]].rename(columns=str.upper)
+    found = pd.DataFrame({"estimate": terms.sum(), "se": terms.std() * len(terms) ** 0.5})
+    return found.assign(items=len(table), unreliable=(table.pareto_k > HIGH_K).sum()).rename_axis(
+        "score"
+    )
+
+
+def replicate(draws: Draws, count: int, prior: bool, seed: int) -> pd.DataFrame:
+    """Responses simulated again for the fitted rows."""
+    model, generator = draws.model, random.seeded(seed)
+    if prior:
+        state = model.draw_prior(count, generator)
+    else:
+        state = draws.thinned(count).parameters | model.kernel.data()
+        state |= model.replicate(state, generator)
+    values = model.kernel.values(state)
+    table = pd.DataFrame({"draw": range(len(values))}).merge(model.rows.keys(), how="cross")
+    return table.assign(
+        **dict(zip(model.kernel.responses, values.flatten(0, 1).T.numpy(), strict=True))
+    )
