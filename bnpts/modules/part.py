@@ -23,11 +23,13 @@ class Variable:
     Args:
         axes: the names and labels of its axes after the chain's.
         monitored: whether convergence is judged on it. One value per unit is too many for that.
+        symmetric: whether it is a symmetric matrix, of which summaries show one triangle.
     """
 
     name: str
     axes: dict[str, Sequence[object]] = field(default_factory=dict)
     monitored: bool = True
+    symmetric: bool = False
 
 
 @dataclass(frozen=True)

@@ -166,7 +166,8 @@ def _features(items: Panel, columns: list[str] | None) -> dict[str, np.ndarray]:
         if holds_numbers(raw) and not pd.api.types.is_datetime64_any_dtype(raw):
             features[name] = pd.to_numeric(raw, errors="coerce").to_numpy(float, na_value=np.nan)
         elif raw.nunique() <= MAX_LEVELS or columns:
-            for level in sorted(raw.dropna().unique(), key=str):
+            levels = sorted(raw.dropna().unique(), key=str)
+            for level in levels[1:] if len(levels) == 2 else levels:
                 features[f"{name} = {level}"] = np.where(raw.isna(), np.nan, raw == level)
     features = {name: x for name, x in features.items() if pd.Series(x).nunique() > 1}
     if not features:

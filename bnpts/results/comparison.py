@@ -51,7 +51,10 @@ def _terms(scored: Result | HeldOut) -> tuple[pd.DataFrame, np.ndarray, dict[str
         data["law"] = (
             f"{len(table)} items, counted: {getattr(model.kernel, 'counts_events', False)}"
         )
-        extras = {"unreliable": int((table.pareto_k > HIGH_K).sum()), "converged": scored.converged}
+        extras: dict[str, object] = {
+            "unreliable": int((table.pareto_k > HIGH_K).sum()),
+            "converged": scored.converged,
+        }
         return data, table.lpml.to_numpy(), extras
     table = scored.predictions.query("method == @MODEL", local_dict={"MODEL": MODEL}).reset_index(
         drop=True

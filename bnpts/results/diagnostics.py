@@ -33,6 +33,12 @@ def quantities(
             if len(labels) > 1 or not axis.startswith("response")
         ]
         for labels, column in zip(itertools.product(*axes), columns, strict=True):
+            if (
+                variable.symmetric
+                and labels
+                and axes[0].get_loc(labels[0]) > axes[0].get_loc(labels[1])
+            ):
+                continue
             found[f"{variable.name}[{', '.join(labels)}]" if labels else variable.name] = column
     return found
 

@@ -23,7 +23,7 @@ ROWS_A_TIME = 200
 EFFORT = 4_000_000
 """Draws times components times rows. There are at least 100 draws."""
 
-HALVINGS = 30
+HALVINGS = 24
 
 
 class Distribution:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bnpts.results.plots.canvas import Picture
+from bnpts.results.plots.canvas import Picture, per_exposure, rounded
 from bnpts.results.rows import row_kernel
 from bnpts.results.scores import FEWEST_DRAWS
 
@@ -55,11 +55,13 @@ def _findings(result: "Result", geojson: object) -> Iterator[str]:
                 "<h2>Risk</h2>",
                 _paragraph("The highest risks at the last time, relative to its pooled rate."),
             ]
-            yield _table(
-                risk.nlargest(10, "relative_risk").drop(
-                    columns=["observed", "rate_lower", "rate_upper"]
-                )
+            factor, top = per_exposure(risk.rate), risk.nlargest(10, "relative_risk")
+            words = {"relative_risk_lower": "2.5%", "relative_risk_upper": "97.5%"}
+            words |= {"rate": f"rate per {factor:,.0f}", "exceedance": "P(risk > 1)"}
+            top = top.assign(rate=top.rate * factor).drop(
+                columns=["observed", "rate_lower", "rate_upper"]
             )
+            yield _table(top.rename(columns=words))
             if geojson is not None:
                 yield _image(plot.risk_map(geojson), "A map of relative risk")
         else:
@@ -69,9 +71,7 @@ def _findings(result: "Result", geojson: object) -> Iterator[str]:
 
     parameters = result.cluster_parameters()
     yield "<h2>Clusters</h2>"
-    yield _paragraph(
-        f"The single best partition has {parameters.cluster.max()}. Their parameters, with 95% intervals:"
-    )
+    yield _paragraph("The best single partition in the posterior, with means and 95% intervals:")
     words = parameters.apply(
         lambda row: f"{row['mean']:.3g} ({row.lower:.3g} to {row.upper:.3g})", axis=1
     )
@@ -120,11 +120,9 @@ def _paragraph(words: str) -> str:
 
 
 def _table(table: pd.DataFrame) -> str:
-    def number(value: float) -> str:
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-
     rest = _paragraph(f"And {len(table) - MOST_ROWS:,} more rows.") * (len(table) > MOST_ROWS)
-    return f'<div class="table">{table.head(MOST_ROWS).to_html(index=False, border=0, float_format=number)}</div>{rest}'
+    rows = table.head(MOST_ROWS).to_html(index=False, border=0, float_format=rounded)
+    return f'<div class="table">{rows}</div>{rest}'
 
 
 def _image(figure: Picture, description: str) -> str:

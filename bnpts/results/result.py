@@ -163,9 +163,11 @@ class Result(Answers):
             name: (("chain", "draw", *(f"{name}_axis_{i}" for i in range(x.ndim - 2))), x.numpy())
             for name, x in self.parameters.items()
         }
+        # ArviZ cannot smooth a constant, such as the likelihood of a subject with one visit.
+        informative = np.ptp(self.log_likelihood.to_numpy(), axis=(0, 1)) > 1e-5
         groups = {
             "posterior": self.posterior,
-            "log_likelihood": xr.Dataset({"response": self.log_likelihood}),
+            "log_likelihood": xr.Dataset({"response": self.log_likelihood[..., informative]}),
             "parameters": xr.Dataset(parameters),
             "table": storage.pack(panel.table),
         }
@@ -183,7 +185,7 @@ class Result(Answers):
 def load(path: str | os.PathLike[str]) -> Result:
     """Open a run's folder, or a file that `Result.save` wrote."""
     groups, record = storage.read(path)
-    for name in bnpts.__all__:  # the built-in parts register themselves on import
+    for name in dir(bnpts):  # the built-in parts register themselves on import
         getattr(bnpts, name)
     settings = Settings(**record["settings"])
     panel = Panel.read(

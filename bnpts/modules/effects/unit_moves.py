@@ -28,7 +28,9 @@ class UnitMoves:
 
     def all(self) -> Moves:
         key, paths = self.units.key, self.units.paths
-        nudges = {scalar.entry: scalar.propose for scalar in self.units.scalars() if scalar.free}
+        nudges: dict[str, Nudge] = {
+            scalar.entry: scalar.propose for scalar in self.units.scalars() if scalar.free
+        }
         if self.units.drifts:
             nudges |= {f"{name} with {paths}": x for name, x in self.likelihood.nudges().items()}
         return [

@@ -138,7 +138,7 @@ class LocationKernel(Kernel):
         return [move for effect in self.effects for move in effect.moves(self)]
 
     def notes(self) -> list[str]:
-        note = f"{self.missing:,} rows have no {self.responses[0]}: they are predicted, not fitted"
+        note = f"{self.missing:,} rows with {self.responses[0]!r} missing are predicted, not fitted"
         return [note] if self.missing else []
 
     def _nudge_atom(

@@ -105,7 +105,11 @@ class PoissonKernel(LocationKernel):
 
     def cdf(self, state: State) -> Tensor:
         counts = (state[self.response][:, None].floor() + 1).clamp(min=0)
-        return torch.special.gammaincc(counts, self.expectations(state))
+        counts, means = torch.broadcast_tensors(counts, self.expectations(state))
+        # The incomplete gamma function is slow, and most entries are 0 or 1 to float precision.
+        near = (counts.sqrt() - means.sqrt()).abs() < 6
+        exact = torch.special.gammaincc(counts[near], means[near])
+        return (counts > means).double().masked_scatter_(near, exact)
 
     def atom_values(self, state: State) -> State:
         return {"rate": state[self.locations].exp()}

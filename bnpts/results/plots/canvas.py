@@ -66,3 +66,13 @@ def time_axis(ax: Axes, times: pd.Series) -> None:
 def spaced(count: int, most: int) -> np.ndarray:
     """Up to `most` evenly spaced positions among `count`."""
     return np.unique(np.linspace(0, count - 1, most).round().astype(int))
+
+
+def rounded(value: float) -> str:
+    """Three or four digits, and no exponent for large numbers."""
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.{4 if abs(value) >= 1 else 3}g}"
+
+
+def per_exposure(rates: pd.Series) -> float:
+    """The power of ten, such as 100,000, at which rates read best."""
+    return float(10.0 ** max(0, np.ceil(0.6 - np.log10(rates.mean() + 1e-12))))

@@ -3,18 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from bnpts.results.plots.canvas import INK, Picture, panels, spaced, text
+from bnpts.results.plots.canvas import INK, Picture, panels, rounded, spaced, text
 
 MOST = 12
 
 
 def traces(named: dict[str, np.ndarray], diagnosis: pd.DataFrame) -> Picture:
     names = diagnosis.r_hat.sort_values(ascending=False).index[:MOST]
-    figure, axes = panels(len(names), size=(3.3, 1.9))
+    figure, axes = panels(len(names), size=(3.3, 2.1))
     for ax, name in zip(axes, [name for name in named if name in names], strict=True):
         shown = spaced(named[name].shape[1], 400)
         ax.plot(shown, named[name][:8, shown].T, linewidth=0.5, alpha=0.7)
-        ax.set_title(f"{text(name)}  (R-hat {diagnosis.r_hat[name]:.3f})", fontsize=9)
+        ax.set_title(f"{_wrap(name)}\nR-hat {diagnosis.r_hat[name]:.3f}", fontsize=9)
     figure.supxlabel("draw (one colour a chain)", fontsize=9)
     return figure
 
@@ -29,12 +29,16 @@ def marginals(named: dict[str, np.ndarray]) -> Picture:
             ax.hist(
                 draws.ravel(),
                 40,
-                tuple(np.quantile(draws, [0.001, 0.999])),
+                range=tuple(np.quantile(draws, [0.001, 0.999])),
                 density=True,
                 color=INK,
             )
-        low, middle, high = np.quantile(draws, [0.025, 0.5, 0.975])
-        ax.set_title(f"{text(name)}\n{middle:.3g} (95%: {low:.3g} to {high:.3g})", fontsize=9)
+        low, middle, high = map(rounded, np.quantile(draws, [0.025, 0.5, 0.975]))
+        ax.set_title(f"{_wrap(name)}\n{middle} (95%: {low} to {high})", fontsize=9)
         ax.set_yticks([])
         ax.spines["left"].set_visible(False)
     return figure
+
+
+def _wrap(name: str) -> str:
+    return text(name.replace("[", "\n[", 1) if len(name) > 36 else name)

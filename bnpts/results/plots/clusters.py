@@ -18,10 +18,10 @@ def coclustering(draws: Draws, time: object) -> Picture:
     items = clusters.select(draws, time, None)
     items = items[spaced(len(items), 400)]
     chances, labels = clusters.together(draws, items), draws.partition("vi")[items]
-    # Within a cluster, by the leading eigenvector, which puts similar items side by side.
-    order = np.lexsort(
-        [np.linalg.eigh(chances - chances.mean(0) - chances.mean(1)[:, None])[1][:, -1], labels]
-    )
+    # Within a cluster, by the components' atoms, which puts similar items side by side.
+    atoms = next(iter(draws.model.kernel.atom_values(draws.for_partitions.parameters).values()))
+    typical = np.take_along_axis(atoms.numpy(), draws.allocations[:, items].astype(int), 1).mean(0)
+    order = np.lexsort([typical, labels])
     figure, (ax,) = panels(size=(6.6, 5.4))
     image = ax.imshow(
         chances[np.ix_(order, order)], cmap="Blues", vmin=0, vmax=1, interpolation="nearest"

@@ -1,13 +1,21 @@
 """Figures of the responses: their distribution, and where they are heading."""
 
-import numpy as np
 import pandas as pd
 
 from bnpts.data.table import TableLike
 from bnpts.errors import InputError
 from bnpts.results import rows
 from bnpts.results.answers import Answers
-from bnpts.results.plots.canvas import ACCENT, Picture, band, panels, spaced, text, time_axis
+from bnpts.results.plots.canvas import (
+    ACCENT,
+    Picture,
+    band,
+    panels,
+    per_exposure,
+    spaced,
+    text,
+    time_axis,
+)
 
 
 def densities(result: Answers, horizon: int) -> Picture:
@@ -28,7 +36,9 @@ def densities(result: Answers, horizon: int) -> Picture:
             seen.value[seen[fitted.time] == time].dropna() if fitted.time else seen.value.dropna()
         )
         if len(values):
-            ax.hist(values, 30, (curve[name].min(), curve[name].max()), density=True, color="0.82")
+            ax.hist(
+                values, 30, range=(curve[name].min(), curve[name].max()), density=True, color="0.82"
+            )
         band(ax, curve[name], curve, "mean", *([] if len(values) else [ACCENT]))
         ax.set_title(
             "" if time is None else text(time) + " (predicted)" * (not len(values)), fontsize=9
@@ -46,7 +56,7 @@ def fans(result: Answers, horizon: int, units: list[object] | None) -> Picture:
     past = panel.keys().assign(value=panel.numbers(name) / kernel.exposure(panel))
     ahead = [result.forecast(horizon, interval=interval) for interval in (0.9, 0.5)]
     if kernel.exposure_column:
-        factor = 10.0 ** max(0, np.ceil(1.3 - np.log10(past.value.mean() + 1e-12)))
+        factor = per_exposure(past.value)
         name, label = "rate", f"{name} per {factor:,.0f} {kernel.exposure_column}"
     if not model.by_unit:
         units = [None]
@@ -64,16 +74,16 @@ def fans(result: Answers, horizon: int, units: list[object] | None) -> Picture:
         ax.set_title("" if unit is None else text(unit), fontsize=10)
         time_axis(ax, past[panel.time])
     figure.supylabel(text(label), fontsize=9)
-    figure.supxlabel(f"{text(panel.time)}. Forecast median, with 50% and 90% intervals", fontsize=9)
+    figure.supxlabel(
+        f"{text(panel.time)}. Forecast {text(name)}: median, with 50% and 90% intervals", fontsize=9
+    )
     return figure
 
 
 def patient(result: Answers, unit: object, table: TableLike | None, horizon: int) -> Picture:
     panel = result.draws.model.panel
     if table is None:
-        table = panel.table[panel.units("").astype(str) == str(unit)]
-        if table.empty:
-            raise InputError(f"No fitted subject is called {unit!r}.")
+        table = _of(panel.table, panel.unit, unit)
     predictions = [result.predict(table, horizon, interval) for interval in (0.9, 0.5)]
     past, responses = predictions[0].histories.past, result.draws.model.kernel.responses
     unit = past.units("")[0] if unit is None else unit

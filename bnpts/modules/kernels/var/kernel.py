@@ -298,9 +298,8 @@ class VARKernel(Kernel):
         return VARMoves(self).all()
 
     def variables(self) -> list[Variable]:
-        return [
-            Variable(self.covariance, {"response": self.responses, "response_2": self.responses})
-        ]
+        axes = dict.fromkeys(["response", "response_2"], self.responses)
+        return [Variable(self.covariance, dict(axes), symmetric=True)]
 
     def priors(self) -> dict[str, str]:
         return {self.dynamics: str(self.base), self.covariance: str(self.noise)}

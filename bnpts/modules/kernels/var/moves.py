@@ -1,5 +1,6 @@
 """The VAR's full conditionals, from sums of squares and products of (y, lag, x)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -46,7 +47,7 @@ class VARMoves:
         state[kernel.base_mean] = kernel.base.centre.view(1, 1, -1).repeat(chains, 1, 1)
         state[kernel.base_covariance] = kernel.base.matrix.repeat(chains, 1, 1)
         state[ALLOCATIONS] = kernel.series.first.new_zeros(chains, subjects)
-        redraw = partial(self.dynamics, overrelax=False)
+        redraw: Callable[[State, Generator], Move] = partial(self.dynamics, overrelax=False)
         for move in [redraw, self.noise] * 2 + [self.first_visit, self.impute]:
             state |= move(state, generator).updates
         state[kernel.covariance] = state[kernel.covariance] / 4

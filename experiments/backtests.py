@@ -1,0 +1,52 @@
+"""Rolling back-tests beside carrying the last value forward.
+
+python -m experiments.backtests               # Gapminder's life expectancy
+python -m experiments.backtests CANCER.csv    # columns area, year, cases and population
+"""
+
+import sys
+import warnings
+
+import pandas as pd
+
+import bnpts
+from bnpts import AR1, BetaPIT, LatentSticks, Mixture, Trend, UnitEffect
+from bnpts.results.held_out import HeldOut
+
+
+def main(path: str | None = None) -> None:
+    if path is None:
+        table, unit, kernel = (
+            bnpts.examples.gapminder(),
+            "country",
+            bnpts.NormalKernel("life_expectancy"),
+        )
+        ends, horizon = [1987, 1997, 2007], 2
+    else:
+        table, unit, kernel = pd.read_csv(path), "area", bnpts.PoissonKernel("cases", "population")
+        ends, horizon = [table.year.max() - back for back in (9, 6, 3, 0)], 3
+    model = Mixture(LatentSticks(AR1(), BetaPIT()), kernel, [Trend(), UnitEffect()])
+    warnings.simplefilter("always", bnpts.ConvergenceWarning)
+    runs = {
+        f"up to {end}": bnpts.backtest(
+            model,
+            table[table.year <= end],
+            unit=unit,
+            time="year",
+            horizon=horizon,
+            draws=2000,
+            seed=1,
+            progress=False,
+        )
+        for end in ends
+    }
+    runs["all"] = HeldOut(pd.concat([run.predictions for run in runs.values()]), unit)
+    print(
+        pd.concat({name: run.scores for name, run in runs.items()}).to_string(
+            float_format="{:.4g}".format
+        )
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

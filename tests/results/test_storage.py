@@ -1,0 +1,88 @@
+import json
+
+import arviz_stats
+import pandas as pd
+import pytest
+import xarray as xr
+
+import bnpts
+
+
+def test_a_loaded_result_answers_as_the_original(result, tmp_path):
+    result.save(tmp_path)
+    loaded = bnpts.load(tmp_path)
+    assert (loaded.settings, loaded.priors, loaded.model.priors()) == (
+        result.settings,
+        result.priors,
+        result.priors,
+    )
+    assert loaded.posterior.equals(result.posterior)
+    assert loaded.statistics.equals(result.statistics)
+    for answer in ("summary", "forecast", "clusters", "cluster_profiles", "scores"):
+        pd.testing.assert_frame_equal(
+            getattr(loaded, answer)(), getattr(result, answer)(), check_dtype=False
+        )
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+def test_arviz_opens_a_saved_file(result, tmp_path):
+    with xr.open_datatree(result.save(tmp_path / "fit.nc")) as tree:
+        summary = arviz_stats.summary(tree, var_names=["n_clusters"], round_to=6)
+        loo = arviz_stats.loo(tree)
+    assert summary["mean"].item() == pytest.approx(
+        result.posterior.n_clusters.mean().item(), abs=1e-3
+    )
+    assert loo.elpd == pytest.approx(
+        result.scores().estimate["LPML"], abs=0.05 * result.scores().se["LPML"] + 1
+    )
+
+
+def test_saving_never_replaces_silently_or_leaves_half_a_file(dose, tmp_path, monkeypatch):
+    path = dose.save(tmp_path)
+    before = path.read_bytes()
+    with pytest.raises(bnpts.InputError, match="exists"):
+        dose.save(tmp_path)
+
+    def full_disk(self, path, **options):
+        path.write_bytes(b"half")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(xr.DataTree, "to_netcdf", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        dose.save(tmp_path, overwrite=True)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
+
+
+def edited(result, folder, change):
+    with xr.open_datatree(result.save(folder / "fit.nc")) as tree:
+        change(tree.load().attrs)
+        tree.to_netcdf(folder / "edited.nc")
+    return folder / "edited.nc"
+
+
+def test_a_later_format_is_refused(dose, tmp_path):
+    with pytest.raises(bnpts.InputError, match="format 99. Upgrade"):
+        bnpts.load(edited(dose, tmp_path, lambda attributes: attributes.update(bnpts_format=99)))
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["{open('MARK', 'w')}", "np.save('MARK', ctx)", "{ctx.to_csv('MARK')}", "{ctx.__class__}"],
+)
+def test_loading_runs_no_code_from_a_formula(dose, tmp_path, code):
+    def plant(attributes):
+        formula = json.dumps(code.replace("MARK", str(tmp_path / "mark")))
+        attributes["bnpts"] = attributes["bnpts"].replace(
+            '"formula": "ctx"', f'"formula": {formula}'
+        )
+
+    with pytest.raises(bnpts.InputError, match="may use only arithmetic"):
+        bnpts.load(edited(dose, tmp_path, plant))
+    assert not list(tmp_path.glob("mark*"))
+
+
+def test_exported_text_is_no_formula(disease, tmp_path):
+    bnpts.export(disease.risk().assign(change=-1.5), tmp_path / "risk.csv")
+    table = pd.read_csv(tmp_path / "risk.csv")
+    assert {"'=1+1", "<script>", "$x_1$"} <= set(table.area)
+    assert (table.change == -1.5).all()
