@@ -76,13 +76,28 @@ def required_columns(formula: str) -> list[str]:
     if not isinstance(formula, str) or "~" in formula or "|" in formula:
         raise InputError(f"A formula is text that lists terms, like 'age + sex', not {formula!r}.")
     try:
-        parsed = Formula(formula)
-        for factor in (factor for term in parsed for factor in term.factors):
+        factors = [factor for term in Formula(formula) for factor in term.factors]
+        names = {factor.expr for factor in factors if factor.eval_method.value == "lookup"}
+        for factor in factors:
             if factor.eval_method.value == "python":
-                _refuse_code(formula, ast.parse(re.sub("`[^`]*`", "x", factor.expr), mode="eval"))
-        return sorted(str(variable) for variable in parsed.required_variables)
-    except (FormulaicError, SyntaxError) as error:
+                names |= _columns_in(formula, factor.expr)
+        return sorted(names)
+    except (FormulaicError, SyntaxError, IndexError) as error:
         raise InputError(f"Cannot read the formula {formula!r}: {error}") from None
+
+
+def _columns_in(formula: str, code: str) -> set[str]:
+    """Formulaic's own list leaves out the arguments of splines and other stateful transforms."""
+    tree = ast.parse(re.sub("`([^`]*)`", lambda name: f"Q({name[1]!r})", code), mode="eval")
+    _refuse_code(formula, tree)
+    nodes = list(ast.walk(tree))
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    functions = [call.func for call in calls]
+    functions += [node.value for node in nodes if isinstance(node, ast.Attribute)]
+    quoted = {ast.literal_eval(call.args[0]) for call in calls if ast.unparse(call.func) == "Q"}
+    return quoted | {
+        node.id for node in nodes if isinstance(node, ast.Name) and node not in functions
+    }
 
 
 def _refuse_code(formula: str, tree: ast.AST) -> None:

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, laplacian
 
+from bnpts.data import ids
 from bnpts.data import table as tables
 from bnpts.errors import InputError, listing
 
@@ -28,12 +29,11 @@ class Graph:
         matrix, which must list every unit.
         """
         table = tables.read_table(source)
-        matrix = _as_matrix(table)
-        pairs, named = _read_pairs(table) if matrix is None else _read_matrix(matrix)
         units = units.unique()
-        known = pd.Index(units.astype(str))
+        known, matrix = pd.Index(units.astype(str)), _as_matrix(table)
+        pairs, named = _read_pairs(table, known) if matrix is None else _read_matrix(matrix)
         absent, extra = known.difference(named), named.difference(known)
-        _refuse_near_misses(absent, extra)
+        ids.refuse_near_misses(absent, extra, "the graph")
         if len(absent) and matrix is not None:
             raise InputError(
                 f"The neighbour matrix lacks {listing(absent)}, which the table has. Add a row "
@@ -79,7 +79,7 @@ def _as_matrix(table: pd.DataFrame) -> pd.DataFrame | None:
     return None if table.shape[1] == 2 else table
 
 
-def _read_pairs(table: pd.DataFrame) -> tuple[np.ndarray, pd.Index]:
+def _read_pairs(table: pd.DataFrame, units: pd.Index) -> tuple[np.ndarray, pd.Index]:
     ends = table.convert_dtypes()  # whole numbers beside an empty cell arrive as floats
     named = pd.concat([ends.iloc[:, 0], ends.iloc[:, 1]]).dropna().astype(str)
     pairs = ends.dropna().astype(str).to_numpy().T
@@ -88,6 +88,18 @@ def _read_pairs(table: pd.DataFrame) -> tuple[np.ndarray, pd.Index]:
         raise InputError(
             f"The edge list's header, {listing(header)}, names an area. Add a first line such as "
             "'area,neighbour', so that no pair is lost."
+        )
+    if not pairs.size:
+        raise InputError("The edge list has no pair of neighbours.")
+    opening = pd.Index(pairs[:, 0])
+    if (
+        table.index.name == "line"
+        and not opening.isin(units).any()
+        and named.isin(opening).sum() == 2
+    ):
+        raise InputError(
+            f"The edge list's first pair, {listing(opening)}, looks like a header: neither is a "
+            "unit or has another neighbour. Remove any title above the header."
         )
     return pairs, pd.Index(named.unique())
 
@@ -111,22 +123,10 @@ def _read_matrix(matrix: pd.DataFrame) -> tuple[np.ndarray, pd.Index]:
     return names.to_numpy()[np.array(links.nonzero())], names
 
 
-def _refuse_near_misses(absent: pd.Index, extra: pd.Index) -> None:
-    def plain(name: str) -> str:
-        return name.strip().casefold().removesuffix(".0").lstrip("0")
-
-    spellings = {plain(name): name for name in extra}
-    if misses := [name for name in absent if plain(name) in spellings]:
-        raise InputError(
-            f"The table has the units {listing(misses)} where the graph has "
-            f"{listing(spellings[plain(name)] for name in misses)}. Spell them alike in both."
-        )
-
-
 def _extend(units: pd.Index, extra: pd.Index) -> pd.Index:
     """All the areas, as whole numbers if the units are and the others can be, else as text."""
     if not len(extra):
         return units
-    if pd.api.types.is_integer_dtype(units) and extra.str.fullmatch(r"0|[1-9]\d*").all():
+    if pd.api.types.is_integer_dtype(units) and extra.str.fullmatch(ids.WHOLE_NUMBER).all():
         return units.append(extra.astype(int))
     return units.astype(str).append(extra)

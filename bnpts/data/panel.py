@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bnpts.data import table as tables
+from bnpts.data.ids import match
 from bnpts.data.times import Timeline, read_times, whole
 from bnpts.errors import InputError
 
@@ -50,6 +51,10 @@ class Panel:
         if timeline is None:
             timeline = Timeline.of(times, None if time is None else time_step)
         panel = cls(table, unit, time, timeline, timeline.calendar.count(times))
+        if timeline.calendar.unit == "month" and timeline.given_step is None:
+            off = timeline.calendar.label(panel.moments) != pd.DatetimeIndex(times)
+            fault = "is not on the day of the month that the fitted times share"
+            panel.refuse(str(time), off, fault, "Move it there, or refit with a `time_step`.")
         keys = [panel.moments]
         if unit is not None:
             ids = panel.column(unit)
@@ -58,8 +63,11 @@ class Panel:
         return panel.rows(np.lexsort(keys))
 
     def like(self, data: tables.TableLike) -> "Panel":
-        """Another table, read with this one's columns and timeline."""
-        return Panel.read(data, self.unit, self.time, timeline=self.timeline)
+        """Another table, read with this one's columns, ids and timeline."""
+        table = tables.read_table(data)
+        if self.unit is not None and (ids := tables.column(table, self.unit)).notna().all():
+            table = table.assign(**{self.unit: match(ids, self.units("").unique())})
+        return Panel.read(table, self.unit, self.time, timeline=self.timeline)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -126,6 +134,10 @@ class Panel:
         if self.time is not None:
             keys[self.time] = self.timeline.calendar.label(self.moments)
         return keys
+
+    def keyed_table(self) -> pd.DataFrame:
+        """The table with its times as they were read, so that it can be joined to another."""
+        return self.table.assign(**{name: x.to_numpy() for name, x in self.keys().items()})
 
     def describe(self) -> str:
         parts = [f"{len(self):,} rows"]

@@ -40,6 +40,8 @@ def column(table: pd.DataFrame, name: str) -> pd.Series:
         folded = {label.casefold(): label for label in names}
         near = difflib.get_close_matches(name.casefold(), folded, n=1)
         hint = f" Did you mean {folded[near[0]]!r}?" if near else ""
+        if len(names) == 1 or "Unnamed: 1" in names:
+            hint = " A file's first line must be its header, with commas between the names."
         raise InputError(f"The table has no column {name!r}.{hint} It has {listing(names, 20)}.")
     return table.iloc[:, names.index(name)]
 

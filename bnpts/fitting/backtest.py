@@ -4,14 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from bnpts.data.ids import as_text
 from bnpts.data.panel import Panel
 from bnpts.data.table import TableLike
 from bnpts.data.visits import Visits
 from bnpts.errors import InputError
+from bnpts.fitting.checks import check_model
 from bnpts.fitting.fit import fit
 from bnpts.models.mixture import Mixture
 from bnpts.results.draws import steps
 from bnpts.results.held_out import HeldOut
+from bnpts.results.summary import levels_of
 
 
 def backtest(
@@ -33,11 +36,13 @@ def backtest(
         subjects: or hold out this share of the units, the same ones for every model.
         settings: the other arguments of `fit`.
     """
+    check_model(model)
+    levels_of(interval)
     panel = Panel.read(data, unit, time, settings.get("time_step"))
     if (horizon is None) == (subjects is None):
         raise InputError("Give either `horizon` or `subjects`.")
     if horizon is None:
-        units = panel.units("Holding out subjects")
+        units = as_text(panel.units("Holding out subjects"))
         order = np.random.default_rng(0).permutation(np.sort(units.unique().to_numpy()))
         held = units.isin(order[: max(0, round((subjects or 0) * len(order)))])
     elif model.kernel.allocates_subjects:
@@ -46,8 +51,8 @@ def backtest(
         panel, held = visits.panel, visits.position > np.maximum(last - steps(horizon, 1), 1)
     else:
         held = panel.times >= panel.grid_size("A back-test") - steps(horizon, 1)
-        if panel.timeline.calendar.unit == "number":
-            settings["time_step"] = panel.timeline.step
+        step, word = panel.timeline.step, panel.timeline.calendar.unit
+        settings["time_step"] = step if word == "number" else f"{step} {word}s"
     if held.all() or not held.any():
         raise InputError(f"That holds out {held.sum():,} of the {len(held):,} rows.")
     result = fit(model, panel.table[~held], unit=unit, time=time, **settings)

@@ -6,7 +6,6 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from numbers import Integral
 from pathlib import Path
 
 import torch
@@ -15,6 +14,7 @@ from numpy.typing import ArrayLike
 from bnpts.data.panel import Panel
 from bnpts.data.table import TableLike
 from bnpts.errors import ConvergenceWarning, InputError
+from bnpts.fitting.checks import check_counts, check_model, check_names
 from bnpts.fitting.choices import choose_chains, choose_device, choose_warmup
 from bnpts.fitting.run import Run
 from bnpts.fitting.start import start
@@ -25,7 +25,7 @@ from bnpts.monitor.convergence import Convergence
 from bnpts.monitor.progress import ProgressBar
 from bnpts.numerics import random
 from bnpts.results.result import Result, Settings, label
-from bnpts.results.storage import FILE_NAME
+from bnpts.results.storage import FILE_NAME, make_folder
 
 
 def fit(
@@ -68,10 +68,10 @@ def fit(
         out: a new or empty folder for the TensorBoard events and the saved result.
         progress: whether to print what was read, the priors and a progress bar.
     """
-    if not isinstance(model, Mixture):
-        raise InputError(f"`model` must be a Mixture, not a {type(model).__name__}.")
-    _check_counts(0, warmup=warmup, seed=seed)
-    _check_counts(1, chains=chains, draws=draws, thin=thin)
+    check_model(model)
+    check_names(model, unit, time)
+    check_counts(0, warmup=warmup, seed=seed)
+    check_counts(1, chains=chains, draws=draws, thin=thin)
     seed = secrets.randbits(32) if seed is None else int(seed)
     model = model.bind(Panel.read(data, unit, time, time_step))
     device = choose_device(device, model, chains)
@@ -121,17 +121,8 @@ def fit(
     return result
 
 
-def _check_counts(least: int, **counts: int | None) -> None:
-    for name, count in counts.items():
-        if count is not None and not (isinstance(count, Integral) and least <= int(count) < 2**63):
-            raise InputError(f"`{name}` must be a whole number, {least} or more, not {count!r}.")
-
-
 def _claim(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the run folder {str(folder)!r}: {error.strerror}.") from None
+    make_folder(folder)
     if any(folder.iterdir()):
         raise InputError(f"{str(folder)!r} is not empty. Give each run a new folder as `out`.")
     return folder

@@ -80,7 +80,7 @@ class Answers:
         """Smoothed rates, relative risks, and the probability that the risk exceeds `threshold`.
 
         Args:
-            reference: the rate that has a risk of 1. By default each time's pooled rate.
+            reference: the rate that has a risk of 1. By default each time's pooled, smoothed rate.
         """
         return rows.risk(self.draws, threshold, reference, interval)
 

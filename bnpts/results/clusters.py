@@ -107,6 +107,8 @@ def moves(draws: Draws, loss: Loss) -> pd.DataFrame:
         raise InputError(
             "Moves between clusters need a `unit` and a `time`, and one cluster a row."
         )
+    if not table[panel.unit].duplicated().any():
+        raise InputError("No unit has a second row, so none can move between clusters.")
     previous = table.index.to_series().groupby(table[panel.unit]).shift().dropna().astype(int)
     now, before = previous.index.to_numpy(), previous.to_numpy()
     changed = np.zeros(len(now))

@@ -23,7 +23,7 @@ def compare(results: Mapping[str, Result] | Mapping[str, HeldOut]) -> pd.DataFra
     parts = {name: _terms(each) for name, each in results.items()}
     first, (data, _, _) = next(iter(parts.items()))
     for name, (other, _, _) in parts.items():
-        if not data.equals(other):
+        if not data.reset_index(drop=True).equals(other.reset_index(drop=True)):
             raise InputError(
                 f"{first!r} and {name!r} were scored on different data, or on different items "
                 "(rows against subjects), so their scores cannot be compared."
@@ -42,26 +42,22 @@ def _terms(scored: Result | HeldOut) -> tuple[pd.DataFrame, np.ndarray, dict[str
     """What was scored, the score's terms, and what else to show."""
     if isinstance(scored, Result):
         model, table = scored.model, scored.pointwise
-        responses = sorted(model.kernel.responses)
-        data = (
-            model.rows.keys()
-            .astype(str)
-            .assign(**{name: model.rows.numbers(name) for name in responses})
-        )
-        data["law"] = (
-            f"{len(table)} items, counted: {getattr(model.kernel, 'counts_events', False)}"
-        )
+        values = {name: model.rows.numbers(name) for name in sorted(model.kernel.responses)}
+        data = model.rows.keys().astype(str).assign(**values, **model.kernel.scored_as(model.rows))
+        order = _text_order(model.item_keys())
         extras: dict[str, object] = {
             "unreliable": int((table.pareto_k > HIGH_K).sum()),
             "converged": scored.converged,
         }
-        return data, table.lpml.to_numpy(), extras
-    table = scored.predictions.query("method == @MODEL", local_dict={"MODEL": MODEL}).reset_index(
-        drop=True
-    )
+        return data.iloc[_text_order(model.rows.keys())], table.lpml.to_numpy()[order], extras
+    table = scored.predictions[scored.predictions.method == MODEL]
+    table = table.astype(dict.fromkeys(table.loc[:, :"response"], str))
+    table = table.iloc[_text_order(table.loc[:, :"response"])]
     terms = table.log_score if scored.unit is None else table.groupby(scored.unit).log_score.sum()
-    return (
-        table.loc[:, :"value"],
-        terms.to_numpy(),
-        dict(scored.scores.loc[MODEL, ["mse", "crps", "coverage"]]),
-    )
+    extras = dict(scored.scores.loc[MODEL, ["mse", "crps", "coverage"]])
+    return table.loc[:, :"value"], terms.to_numpy(), extras
+
+
+def _text_order(keys: pd.DataFrame) -> np.ndarray:
+    """One order of the rows, whether their ids were read as numbers or as text."""
+    return np.lexsort([np.arange(len(keys)), *keys.to_numpy(dtype=str).T])

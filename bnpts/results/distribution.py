@@ -1,6 +1,6 @@
 """The law of the response by time or by covariate, with posterior bands."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from bnpts.modules.weights.latent_sticks import LatentSticks
 from bnpts.numerics import random
 from bnpts.numerics.indexing import sum_by
 from bnpts.results.draws import Draws
-from bnpts.results.rows import carried_to, read_rows, row_kernel, unseen
+from bnpts.results.rows import carried_to, inputs, read_rows, row_kernel, unseen
 from bnpts.results.summary import describe
 
 ROWS_A_TIME = 200
@@ -71,9 +71,10 @@ class Distribution:
         means = self._average(self.kernel.expectations)
         return self.keys.assign(**describe(means.numpy(), self.interval))
 
-    def quantiles(self, levels: Sequence[float] = (0.1, 0.5, 0.9)) -> pd.DataFrame:
+    def quantiles(self, levels: ArrayLike = (0.1, 0.5, 0.9)) -> pd.DataFrame:
+        levels = np.atleast_1d(np.asarray(levels, dtype=float))
         if not all(0 < level < 1 for level in levels):
-            raise InputError(f"Quantile `levels` lie between 0 and 1, not at {levels!r}.")
+            raise InputError(f"Quantile `levels` lie between 0 and 1, not at {levels}.")
         return self._table("level", levels, [self._quantile(level) for level in levels])
 
     def _quantile(self, level: float) -> Tensor:
@@ -115,14 +116,14 @@ def _by_time(draws: Draws, horizon: int) -> Panel:
     """Rows that stand for each time: its own, or else each unit's last."""
     model, fitted = draws.model, draws.model.rows
     size = fitted.grid_size("A forecast") if horizon else len(fitted.timeline)
-    tables = [fitted.table.assign(**{name: x.to_numpy() for name, x in fitted.keys().items()})]
+    tables = [fitted.keyed_table()]
     if len(others := np.setdiff1d(np.arange(size + horizon), fitted.times)):
         tables.append(carried_to(model, others).table)
     kernel, table = row_kernel(model), pd.concat(tables, ignore_index=True)
     panel = fitted.like(
         table.dropna(subset=kernel.exposure_column) if kernel.exposure_column else table
     )
-    alike = not (model.by_unit or model.covariates or kernel.exposure_column)
+    alike = not (model.by_unit or inputs(model))
     shuffled = pd.Series(panel.times).sample(frac=1, random_state=0)
     return panel.rows(np.sort(shuffled.groupby(shuffled).head(1 if alike else ROWS_A_TIME).index))
 

@@ -15,8 +15,9 @@ from bnpts.errors import InputError
 from bnpts.results import rows
 from bnpts.results.draws import Draws
 from bnpts.results.patients import Histories, predict, var_kernel
+from bnpts.results.summary import levels_of
 
-MODEL, LAST_VALUE = "model", "last value"
+MODEL, SHARED, LAST_VALUE = "model", "model, where there is a last value", "last value"
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,12 +44,15 @@ def score(draws: Draws, table: TableLike, interval: float) -> HeldOut:
     model = draws.model
     scorer = _score_subjects if model.kernel.allocates_subjects else _score_rows
     found, past = scorer(draws, model.panel.like(table), interval)
-    found = found.dropna(subset="value")
+    found = found.dropna(subset="value").reset_index(drop=True)
     if found.empty:
         raise InputError("The table has no response to score.")
     methods = [found.assign(method=MODEL)]
     if past is not None:
-        methods.append(_last_value(found, past, interval).assign(method=LAST_VALUE))
+        carried = _last_value(found, past, interval)
+        if 0 < len(carried) < len(found):
+            methods.append(found.loc[carried.index].assign(method=SHARED))
+        methods.append(carried.assign(method=LAST_VALUE))
     return HeldOut(pd.concat(methods, ignore_index=True).drop(columns="exposure"), model.panel.unit)
 
 
@@ -58,9 +62,7 @@ def _figures(
     """From (draw, cell) predictive samples and log densities."""
     size = len(samples)
     spread = (2 * np.arange(size) + 1 - size) @ np.sort(samples, 0) / size**2
-    lower, median, upper = np.quantile(
-        samples, [(1 - interval) / 2, 0.5, (1 + interval) / 2], axis=0
-    )
+    lower, median, upper = np.quantile(samples, levels_of(interval), axis=0)
     scores = {
         "crps": abs(samples - value).mean(0) - spread,
         "log_score": logsumexp(log_density, 0) - np.log(size),
@@ -106,9 +108,9 @@ def _score_subjects(
     """A fitted subject is predicted from its fitted visits, and a new one from its first."""
     model, kernel = draws.model, var_kernel(draws.model)
     fitted, new, unit = model.rows, Visits.of(panel), str(panel.unit)
-    own = fitted.table[fitted.units("").isin(panel.units(""))]
+    own = fitted.keyed_table()[fitted.units("").isin(panel.units(""))]
     given = ~new.panel.units("").isin(fitted.units("")) & (new.position == 0)
-    table = new.panel.table.assign(**{str(panel.time): new.panel.keys()[panel.time].to_numpy()})
+    table = new.panel.keyed_table()
     hidden = table[~given].assign(**dict.fromkeys(kernel.responses, np.nan))
     whole = Visits.of(kernel.arrange(model.panel.like(pd.concat([own, table], ignore_index=True))))
     shown = pd.concat([own, table[given], hidden], ignore_index=True)

@@ -69,7 +69,7 @@ class Prediction:
         past, future = self.histories.past.keys(), self.histories.future.keys()
         unit = past.columns[0]
         visits = pd.concat([past.drop_duplicates(unit, keep="last"), future], ignore_index=True)
-        visits = visits.sort_values(unit, kind="stable")
+        visits = visits.iloc[np.argsort(pd.factorize(visits[unit])[0], kind="stable")]
         visits["step"] = visits.groupby(unit).cumcount()
         return visits.merge(pd.DataFrame({"response": self.model.kernel.responses}), how="cross")
 
@@ -162,6 +162,9 @@ def _complete(model: Mixture, table: pd.DataFrame) -> tuple[Panel, list[str]]:
         table = table.assign(**{unit: 1})
         notes.append(f"The table has no {unit}, so its rows are taken as one subject's visits.")
     panel = fitted.like(table)
+    if {unit.casefold(), time.casefold()} <= present:
+        panel = _with_earlier_visits(fitted, panel)
+        present = {str(name).casefold() for name in panel.table.columns}
     for name in set(kernel.columns()) - set(kernel.first_visit.design.columns):
         # A first visit's own covariates play no part, so a new subject need not know them.
         if name.casefold() not in present and panel.units("").is_unique:
@@ -174,3 +177,13 @@ def _complete(model: Mixture, table: pd.DataFrame) -> tuple[Panel, list[str]]:
             panel = panel.assign({name: usual})
             notes.append(f"The table has no {name}, so it is held at its usual value, {usual}.")
     return panel, notes
+
+
+def _with_earlier_visits(fitted: Panel, panel: Panel) -> Panel:
+    """A fitted subject keeps its fitted visits from before its first row in `panel`."""
+    starts = pd.Series(panel.moments).groupby(panel.units("").to_numpy(), sort=False).min()
+    earlier = fitted.rows(fitted.moments < starts.reindex(fitted.units("")).to_numpy())
+    if not len(earlier):
+        return panel
+    tables = [each.keyed_table() for each in (earlier, panel)]
+    return fitted.like(pd.concat(tables, ignore_index=True))

@@ -153,6 +153,7 @@ class Result(Answers):
         """Write one self-contained HTML page, with a risk map if given the areas' `geojson`."""
         from bnpts.results.report import page
 
+        storage.make_folder(Path(path).parent)
         Path(path).write_text(page(self, geojson), encoding="utf-8")
         return Path(path)
 

@@ -27,6 +27,12 @@ def row_kernel(model: Mixture) -> LocationKernel:
     return model.kernel
 
 
+def inputs(model: Mixture) -> list[str]:
+    """The columns besides the unit and the time that a row's law depends on."""
+    exposure = row_kernel(model).exposure_column
+    return [*model.covariates, *([exposure] if exposure else [])]
+
+
 def pieces(
     draws: Draws, panel: Panel, blind: bool = False
 ) -> Iterator[tuple[Mixture, Iterator[tuple[State, Tensor]]]]:
@@ -55,27 +61,28 @@ def risk(draws: Draws, threshold: float, reference: float | None, interval: floa
     kernel, panel = row_kernel(draws.model), with_unseen_units(draws.model)
     if not kernel.counts_events:
         raise InputError("Risk is for a PoissonKernel. For a Normal response, use `fitted`.")
-    rates, start, figures = np.full(len(panel), reference or np.nan), 0, []
-    if reference is None:
-        totals = pd.DataFrame({"cases": kernel.y[0], "people": kernel.exposure(draws.model.rows)})
-        totals = totals.groupby(draws.model.rows.moments).sum()
-        rates = np.interp(panel.moments, totals.index, totals.cases / totals.people)
-    for level in levels(draws, panel):
-        ratio = level / rates[start : start + level.shape[1]]
-        columns = {"rate": level, "relative_risk": ratio}
-        piece = {
-            f"{name}_{word}".removesuffix("_mean"): x
-            for name, values in columns.items()
-            for word, x in describe(values, interval).items()
-            if word != "sd"
-        }
-        figures.append(pd.DataFrame(piece | {"exceedance": (ratio > threshold).mean(0)}))
-        start += level.shape[1]
-    return (
-        panel.keys()
-        .assign(observed=kernel.observed(panel))
-        .join(pd.concat(figures, ignore_index=True))
-    )
+    if not (reference is None or 0 < reference < np.inf):
+        raise InputError(f"`reference` is a positive rate, not {reference!r}.")
+    rates = np.hstack(list(levels(draws, panel)))
+    ratios = rates / (reference or _pooled(rates, kernel.exposure(panel), panel.times))
+    figures = {
+        f"{name}_{word}".removesuffix("_mean"): x
+        for name, values in {"rate": rates, "relative_risk": ratios}.items()
+        for word, x in describe(values, interval).items()
+        if word != "sd"
+    }
+    exceedance = (ratios > threshold).mean(0)
+    return panel.keys().assign(observed=kernel.observed(panel), **figures, exceedance=exceedance)
+
+
+def _pooled(rates: np.ndarray, exposure: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """(draw, row): the mean rate at the row's time, by exposure, or evenly where none is known.
+
+    Pooling the counts themselves would fail where they are censored or all zero.
+    """
+    weights = np.nan_to_num(exposure) + 1e-12 * np.nanmean(exposure)
+    totals = np.stack([np.bincount(times, draw * weights) for draw in rates])
+    return totals[:, times] / np.bincount(times, weights)[times]
 
 
 def simulate(draws: Draws, panel: Panel) -> Iterator[tuple[Mixture, dict[str, np.ndarray]]]:
@@ -97,8 +104,10 @@ def forecast(draws: Draws, horizon: int, table: TableLike | None, interval: floa
         panel = carried_to(model, np.arange(size, size + horizon))
     else:
         panel = read_rows(model, table)
+    shown = [name for name in inputs(model) if panel.unit is None and name != panel.time]
     figures = [
         part.rows.keys().assign(
+            **{name: part.rows.column(name).to_numpy() for name in shown},
             step=part.rows.times - len(panel.timeline) + 1,
             response=name,
             **describe(values, interval, median=True),
@@ -127,14 +136,19 @@ def unseen(model: Mixture, panel: Panel) -> Mixture:
 
 
 def carried_to(model: Mixture, times: np.ndarray) -> Panel:
-    """Each unit's last row at each of those positions on the timeline, with its exposure's line."""
+    """Each unit's last row at each of those positions on the timeline, with its exposure's line.
+
+    Where there are no units, the rows of the last time stand for them.
+    """
     panel = with_unseen_units(model) if model.by_unit else model.panel
     table, timeline = panel.table.assign(**{model.kernel.responses[0]: np.nan}), panel.timeline
-    last = (
-        table.tail(1)
-        if panel.unit is None
-        else table.groupby(panel.unit, observed=True).last().reset_index()
-    )
+    if panel.time is None and times.any():
+        raise InputError("A forecast needs a time axis. Refit with `time=`.")
+    if panel.unit is not None:
+        last = table.groupby(panel.unit, observed=True).last().reset_index()
+    else:
+        last = table[panel.moments == panel.moments[-1]]
+        last = last if inputs(model) else last.tail(1)
     if panel.time is not None:
         moments = (
             timeline.points[0] + times * timeline.step if timeline.step else timeline.points[times]
@@ -157,8 +171,9 @@ def with_unseen_units(model: Mixture) -> Panel:
     extra = pd.DataFrame({panel.unit: unseen})
     if panel.time is not None:
         extra = extra.merge(pd.DataFrame({panel.time: panel.timeline.labels}), how="cross")
-    table = panel.table.assign(**{name: values.to_numpy() for name, values in panel.keys().items()})
-    return panel.like(pd.concat([table, extra], ignore_index=True)) if len(extra) else panel
+    if extra.empty:
+        return panel
+    return panel.like(pd.concat([panel.keyed_table(), extra], ignore_index=True))
 
 
 def _with_exposure(model: Mixture, panel: Panel, strict: bool = True) -> Panel:

@@ -30,7 +30,7 @@ def write(
     root = xr.Dataset(
         attrs={"bnpts_format": FORMAT, "bnpts": json.dumps(record | {"versions": versions})}
     )
-    target.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(target.parent)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".saving-") as folder:
         draft = Path(folder) / FILE_NAME
         xr.DataTree.from_dict({"/": root} | groups).to_netcdf(draft, engine="h5netcdf")
@@ -41,6 +41,13 @@ def write(
                 f"{str(target)!r} exists. Choose another path, or pass overwrite=True."
             )
         return draft.replace(target)
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {str(folder)!r}: {error.strerror}.") from None
 
 
 def read(path: str | os.PathLike[str]) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:

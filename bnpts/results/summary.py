@@ -26,11 +26,16 @@ class Summary(pd.DataFrame):
         return f"<p><b>{html.escape(self.verdict)}</b></p>{super()._repr_html_()}"
 
 
-def describe(draws: np.ndarray, interval: float, median: bool = False) -> dict[str, np.ndarray]:
-    """The mean, standard deviation and central interval of `draws` along their first axis."""
+def levels_of(interval: float) -> list[float]:
+    """The quantile levels of a central interval's lower end, the median and its upper end."""
     if not 0 < interval < 1:
         raise InputError(f"`interval` is a probability such as 0.9, not {interval!r}.")
-    lower, middle, upper = np.quantile(draws, [(1 - interval) / 2, 0.5, (1 + interval) / 2], axis=0)
+    return [(1 - interval) / 2, 0.5, (1 + interval) / 2]
+
+
+def describe(draws: np.ndarray, interval: float, median: bool = False) -> dict[str, np.ndarray]:
+    """The mean, standard deviation and central interval of `draws` along their first axis."""
+    lower, middle, upper = np.quantile(draws, levels_of(interval), axis=0)
     centre = {"mean": draws.mean(0)} | ({"median": middle} if median else {})
     return centre | {"sd": draws.std(0), "lower": lower, "upper": upper}
 

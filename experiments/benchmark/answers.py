@@ -55,9 +55,8 @@ def main(name: str, draws: str = "2000") -> None:
                 answer()
                 seconds[question] = time.perf_counter() - start
     print((pd.Series(seconds) / fit).sort_values(ascending=False).round(3).to_string())
-    print(
-        f"The fit took {fit:.0f} s. Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB"
-    )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print(f"The fit took {fit:.0f} s. Peak memory: {peak:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -40,3 +40,9 @@ def test_an_area_without_data_is_kept():
 def test_unusable_graphs(source, message):
     with pytest.raises(InputError, match=message):
         Graph.read(source, UNITS)
+
+
+def test_a_title_above_the_header_makes_no_phantom_areas(tmp_path):
+    (tmp_path / "graph.csv").write_text("Neighbours,\narea,neighbour\na,b\n")
+    with pytest.raises(InputError, match="Remove any title"):
+        Graph.read(tmp_path / "graph.csv", UNITS)

@@ -144,6 +144,10 @@ class Kernel(Part):
         times = rows.timeline.labels.rename(rows.time)
         return Display(times, rows.times, self.responses[0], self.values(state)[..., 0])
 
+    def scored_as(self, rows: Panel) -> dict[str, object]:
+        """What must be equal, besides the responses, for two models' likelihoods to compare."""
+        return {"<item>": "subject" if self.allocates_subjects else "row"}
+
     def describe(self, panel: Panel) -> list[str]:
         """What was read, in words."""
         return [panel.describe()]

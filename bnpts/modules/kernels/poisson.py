@@ -94,6 +94,10 @@ class PoissonKernel(LocationKernel):
         label, rates = f"log rate of {self.responses[0]}", self.own_locations(state)[0]
         return super().display(rows, state)._replace(label=label, values=rates)
 
+    def scored_as(self, rows: Panel) -> dict[str, object]:
+        lower, upper = self.counts.read(rows).bounds.T
+        return {"<item>": "count", "<lower>": lower, "<upper>": upper}
+
     def atoms(self) -> list[str]:
         return [self.locations]
 
