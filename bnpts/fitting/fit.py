@@ -1,5 +1,6 @@
 """The front door."""
 
+import math
 import os
 import secrets
 import sys
@@ -14,16 +15,17 @@ from numpy.typing import ArrayLike
 from bnpts.data.panel import Panel
 from bnpts.data.table import TableLike
 from bnpts.errors import ConvergenceWarning, InputError
+from bnpts.fitting.batches import Batches
 from bnpts.fitting.checks import check_counts, check_model, check_names
-from bnpts.fitting.choices import choose_chains, choose_device, choose_warmup
+from bnpts.fitting.memory import Footprint
+from bnpts.fitting.plan import choose_warmup, make_plan
 from bnpts.fitting.run import Run
 from bnpts.fitting.start import start
-from bnpts.gibbs import Callback, Schedule, Step
+from bnpts.gibbs import Callback, Step
 from bnpts.models.mixture import Mixture
 from bnpts.models.plain import to_plain
 from bnpts.monitor.convergence import Convergence
 from bnpts.monitor.progress import ProgressBar
-from bnpts.numerics import random
 from bnpts.results.result import Result, Settings, label
 from bnpts.results.storage import FILE_NAME, make_folder
 
@@ -44,6 +46,7 @@ def fit(
     callbacks: Sequence[Callback] = (),
     seed: int | None = None,
     device: str | torch.device = "auto",
+    cores: int | None = None,
     out: str | os.PathLike[str] | None = None,
     progress: bool = True,
 ) -> Result:
@@ -53,7 +56,7 @@ def fit(
         data: a data frame or a CSV path, one row for each unit and time.
         unit, time: the columns that say whose each row is, and when.
         time_step: the step of the time grid, such as 5 or "3 months". By default it is inferred.
-        chains: by default 16, and down to 4 for large data.
+        chains: by default 4 to 64 on a CPU and up to 2,048 on a GPU, by the data's size.
         warmup: sweeps that adapt and are discarded. By default 500, and 1,500 for a VAR. Growing
             the truncation adds some.
         draws: draws a chain. By default, sampling goes on until every R-hat is under 1.01 and
@@ -65,24 +68,24 @@ def fit(
         callbacks: called between chunks of sweeps.
         seed: by default a random one, which `result.settings` keeps.
         device: "cpu", "cuda", or "auto" to choose by the problem's size.
+        cores: how many to use. By default all that PyTorch would, and one for a short run.
         out: a new or empty folder for the TensorBoard events and the saved result.
         progress: whether to print what was read, the priors and a progress bar.
     """
     check_model(model)
     check_names(model, unit, time)
     check_counts(0, warmup=warmup, seed=seed)
-    check_counts(1, chains=chains, draws=draws, thin=thin)
+    check_counts(1, chains=chains, draws=draws, thin=thin, cores=cores)
     seed = secrets.randbits(32) if seed is None else int(seed)
     model = model.bind(Panel.read(data, unit, time, time_step))
-    device = choose_device(device, model, chains)
-    chains = chains or choose_chains(model)
     thin = thin or model.kernel.sweeps_per_draw
     warmup = choose_warmup(model) if warmup is None else warmup
-    model.to(device)
-    steps, generator = Schedule(schedule(model)), random.seeded(seed, device)
-    state = start(model, chains, generator, init or {})
+    plan = make_plan(model, device, chains, cores, warmup + (draws or math.inf) * thin)
+    Footprint.of(model).check_draws(plan.chains, draws)
+    model.to(plan.device)
+    batches = Batches(model, schedule, start(model, plan, seed, init or {}), plan)
 
-    convergence = Convergence(model.variables(), stop=draws is None)
+    convergence = Convergence(model.variables(), plan.superchain, stop=draws is None)
     watchers: list[Callback] = [convergence] if progress or out or draws is None else []
     if out is not None:
         from bnpts.monitor.tensorboard import TensorBoard  # slow to import
@@ -95,20 +98,21 @@ def fit(
     with ExitStack() as stack:
         for callback in [*watchers, *callbacks]:
             stack.callback(callback.close)
-        run = Run(model, steps, state, generator, [*watchers, *callbacks])
+        run = Run(batches, [*watchers, *callbacks])
         run.complete(warmup, draws, thin)
 
-    kept, spacing = len(run.trace), thin * run.trace.stride
     settings = Settings(
-        seed,
-        str(device),
-        chains,
-        run.warmup,
-        kept,
-        spacing,
-        model.components,
-        time_step,
-        steps.names,
+        seed=seed,
+        device=str(plan.device),
+        chains=plan.chains,
+        batches=plan.batches,
+        superchain=plan.superchain,
+        warmup=run.warmup,
+        draws=len(run.trace),
+        thin=thin * run.trace.stride,
+        truncation=model.components,
+        time_step=time_step,
+        steps=batches.steps.names,
     )
     posterior = label(model, run.trace.draws)
     result = Result(

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from typing import Literal
 
 import pandas as pd
-from torch import Generator, Tensor
+from torch import Tensor
 
-from bnpts.gibbs import Callback, Chunk, Progress, Schedule, Scheduler, State, Trace
-from bnpts.models.mixture import HEADROOM, Mixture
+from bnpts.fitting.batches import Batches
+from bnpts.fitting.memory import KEPT_BYTES, Footprint
+from bnpts.gibbs import Callback, Chunk, Progress, Trace
+from bnpts.models.mixture import HEADROOM
 from bnpts.modules.weights.base import MAX_TRUNCATION
 from bnpts.results.result import CROWDED
 
@@ -19,8 +21,7 @@ CHUNK = 100
 MAX_DRAWS = 30_000
 """Where sampling until converged gives up."""
 
-KEPT_DRAWS = 10_000
-KEPT_VALUES = 50_000_000
+CHUNK_BYTES = 100_000_000
 KEPT_PARAMETERS = 2_000
 
 GROWTH = 1.25
@@ -29,18 +30,10 @@ OVERFLOW = 0.02
 
 
 class Run:
-    """Drives a scheduler chunk by chunk, keeping draws and calling callbacks in between."""
+    """Drives the batches chunk by chunk, keeping draws and calling callbacks in between."""
 
-    def __init__(
-        self,
-        model: Mixture,
-        schedule: Schedule,
-        state: State,
-        generator: Generator,
-        callbacks: Sequence[Callback],
-    ) -> None:
-        self.model, self.callbacks = model, callbacks
-        self.scheduler = Scheduler(schedule, state, generator, model.record)
+    def __init__(self, batches: Batches, callbacks: Sequence[Callback]) -> None:
+        self.batches, self.model, self.callbacks = batches, batches.model, callbacks
         self.trace, self.parameters = Trace(0), Trace(0)
         self.warmup = 0
         self._statistics: list[dict[tuple[str, str], float]] = []
@@ -62,8 +55,8 @@ class Run:
 
     def _warm_up(self, sweeps: int) -> None:
         """Adapt, and fit an automatic truncation to the clusters. Each change prolongs this."""
-        scheduler, model = self.scheduler, self.model
-        done, may_shrink = 0, scheduler.sweeps == 0 and model.weights.automatic
+        model = self.model
+        done, may_shrink = 0, self.warmup == 0 and model.weights.automatic
         while done < sweeps:
             chunk = self._advance(min(CHUNK, sweeps - done), 1, adapt=True)
             done += chunk.draws[HEADROOM].shape[1]
@@ -75,15 +68,14 @@ class Run:
             elif done > CHUNK and may_shrink and needed < model.components:
                 self._resize(needed)
             self._notify("warm-up", done, sweeps, chunk)
-        self.warmup = scheduler.sweeps
+        self.warmup = self.batches.first.sweeps
 
     def _sample(self, draws: int | None, thin: int) -> bool:
         """Return False, and keep nothing, if the truncation turns out to be too low."""
-        variables, chains = self.model.variables(), self.scheduler.chains
-        size = sum(math.prod(map(len, variable.axes.values())) for variable in variables)
-        self.trace = Trace(draws or min(KEPT_DRAWS, max(500, KEPT_VALUES // (size * chains))))
-        size = sum(x.numel() for x in self.model.parameters_of(self.scheduler.state).values())
-        self.parameters = Trace(max(2, min(KEPT_PARAMETERS // chains, KEPT_VALUES // size)))
+        variables, chains = self.model.variables(), self.batches.plan.chains
+        self.trace = Trace(Footprint.of(self.model).kept(chains, draws))
+        kept = min(KEPT_PARAMETERS // chains, KEPT_BYTES // self._bytes_a_draw())
+        self.parameters = Trace(max(2, kept))
         self._statistics = []
         limit = draws or MAX_DRAWS
         while self.trace.seen < limit:
@@ -101,13 +93,17 @@ class Run:
         return True
 
     def _resize(self, components: float) -> None:
-        size, scheduler = min(MAX_TRUNCATION, math.ceil(components)), self.scheduler
-        scheduler.state = self.model.resize(scheduler.state, size, scheduler.generator)
+        self.batches.resize(min(MAX_TRUNCATION, math.ceil(components)))
 
     def _advance(self, draws: int, thin: int, adapt: bool) -> Chunk:
-        chunk = self.scheduler.run(draws, thin, adapt)
-        self.scheduler.check(chunk)
-        return chunk
+        """Fewer draws than asked, where they are large."""
+        return self.batches.run(
+            max(1, min(draws, CHUNK_BYTES // self._bytes_a_draw())), thin, adapt
+        )
+
+    def _bytes_a_draw(self) -> int:
+        parameters = self.model.parameters_of(self.batches.first.state).values()
+        return self.batches.plan.chains * sum(value[0].nbytes for value in parameters)
 
     def _overflows(self, headroom: Tensor, tolerance: float) -> bool:
         growable = self.model.weights.automatic and self.model.components < MAX_TRUNCATION
@@ -116,9 +112,9 @@ class Run:
     def _notify(
         self, phase: Literal["warm-up", "sampling"], done: int, planned: int | None, chunk: Chunk
     ) -> bool:
-        seconds, scheduler = time.perf_counter() - self._began, self.scheduler
+        seconds, first = time.perf_counter() - self._began, self.batches.first
         progress = Progress(
-            phase, scheduler.sweeps, done, planned, seconds, scheduler.state, chunk, self.trace
+            phase, first.sweeps, done, planned, seconds, first.state, chunk, self.trace
         )
         answers = [callback.on_chunk(progress) for callback in self.callbacks]
         return any(answers)

@@ -1,6 +1,7 @@
 """Starting states, with the user's own values laid over them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,39 +9,67 @@ from numpy.typing import ArrayLike
 from torch import Generator, Tensor
 
 from bnpts.errors import InputError, listing
-from bnpts.gibbs import State
+from bnpts.fitting.plan import Plan
+from bnpts.gibbs import Batch, State
 from bnpts.models.mixture import CLUSTERS, Mixture
 from bnpts.modules.scalar import Scalar
+from bnpts.numerics import random
 
 
-def start(
-    model: Mixture, chains: int, generator: Generator, init: Mapping[str, ArrayLike]
+def start(model: Mixture, plan: Plan, seed: int, init: Mapping[str, ArrayLike]) -> list[Batch]:
+    """Dispersed starts, one for each superchain."""
+    batches: list[Batch] = []
+    seeds = np.random.SeedSequence(seed).generate_state(len(plan.batches))
+    for chains, own_seed in zip(plan.batches, seeds.tolist(), strict=True):
+        first = sum(batch.chains for batch in batches)
+        generator = random.seeded(own_seed, plan.device)
+        given = partial(_given, init, plan, slice(first, first + chains, plan.superchain))
+        state = _start(model, chains // plan.superchain, generator, list(init), given)
+        shared = {name for name in model.kernel.entries() if len(state[name]) == 1}
+        state |= {
+            name: value.repeat_interleave(plan.superchain, 0)
+            for name, value in state.items()
+            if name not in shared
+        }
+        batches.append(Batch(state, generator, first))
+    return batches
+
+
+def _start(
+    model: Mixture,
+    chains: int,
+    generator: Generator,
+    names: list[str],
+    given: Callable[[str, torch.Size], Tensor],
 ) -> State:
-    clusters = None
-    if CLUSTERS in init:
-        clusters = _shaped(CLUSTERS, init[CLUSTERS], model.weights.anchor.expand(chains))
-        if not ((clusters >= 1) & (clusters <= model.components)).all():
-            raise InputError(
-                f"`init` needs {CLUSTERS!r} from 1 to {model.components}, the truncation."
-            )
+    clusters = given(CLUSTERS, torch.Size()) if CLUSTERS in names else None
+    if clusters is not None and not ((clusters >= 1) & (clusters <= model.components)).all():
+        raise InputError(f"`init` needs {CLUSTERS!r} from 1 to {model.components}, the truncation.")
     state = model.start(chains, generator, clusters)
+
     fixed = {part.entry for part in model.modules() if isinstance(part, Scalar) and not part.free}
     free = [name for name in model.parameters_of(state) if name not in fixed]
-    for name in init.keys() - {CLUSTERS}:
+    for name in set(names) - {CLUSTERS}:
         if name not in free:
             raise InputError(
                 f"`init` cannot set {name!r}. It takes {listing([CLUSTERS, *free], 20)}."
             )
-        state[name] = _shaped(name, init[name], state[name])
-    if init and not model.log_prior(state).isfinite().all():
-        raise InputError(f"`init` puts one of {listing(init)} where its prior has no mass.")
+        state[name] = given(name, state[name].shape[1:])
+    if names and not model.log_prior(state).isfinite().all():
+        raise InputError(f"`init` puts one of {listing(names)} where its prior has no mass.")
     return state
 
 
-def _shaped(name: str, value: ArrayLike, like: Tensor) -> Tensor:
+def _given(
+    init: Mapping[str, ArrayLike], plan: Plan, chains: slice, name: str, shape: torch.Size
+) -> Tensor:
+    whole = plan.chains, *shape
     try:
-        return torch.from_numpy(np.broadcast_to(np.asarray(value, float), like.shape).copy()).to(
-            like
-        )
+        values = np.broadcast_to(np.asarray(init[name], float), whole)
     except ValueError:
-        raise InputError(f"`init[{name!r}]` must broadcast to {tuple(like.shape)}.") from None
+        raise InputError(f"`init[{name!r}]` must broadcast to {whole}.") from None
+    if (values != values[:: plan.superchain].repeat(plan.superchain, 0)).any():
+        raise InputError(
+            f"Each {plan.superchain} chains in a row share a start, so `init[{name!r}]` must too."
+        )
+    return torch.from_numpy(values[chains].copy()).to(plan.device)

@@ -16,6 +16,7 @@ class Progress:
         sweeps: sweeps done, warm-up included.
         done, planned: sweeps of this phase. `planned` is None while sampling until converged.
         seconds: the time since sampling began.
+        state: that of the first batch of chains.
         trace: the draws kept so far, which is none in warm-up.
     """
 

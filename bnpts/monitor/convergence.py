@@ -20,9 +20,9 @@ class Convergence(Callback):
         stop: whether to end the run once every quantity has converged.
     """
 
-    def __init__(self, variables: list[Variable], stop: bool) -> None:
+    def __init__(self, variables: list[Variable], superchain: int, stop: bool) -> None:
         self.variables = [variable for variable in variables if variable.monitored]
-        self.stop = stop
+        self.superchain, self.stop = superchain, stop
         self.table: pd.DataFrame | None = None
         self.checked_at = 0
         self._due = float(FIRST_CHECK)
@@ -34,5 +34,5 @@ class Convergence(Callback):
         if progress.trace.seen < self._due and progress.done != progress.planned:
             return False
         self._due, self.checked_at = GROWTH * progress.trace.seen, progress.sweeps
-        self.table = diagnose(quantities(progress.trace.draws, self.variables))
+        self.table = diagnose(quantities(progress.trace.draws, self.variables), self.superchain)
         return self.stop and bool((self.table.status == "ok").all())

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,9 +44,13 @@ def quantities(
     return found
 
 
-def diagnose(named: Mapping[str, np.ndarray]) -> pd.DataFrame:
-    """Bulk ESS, rank-normalised split R-hat and a status for each quantity."""
-    rows = [_diagnose(draws) for draws in named.values()]
+def diagnose(named: Mapping[str, np.ndarray], superchain: int = 1) -> pd.DataFrame:
+    """Bulk ESS, rank-normalised split R-hat and a status for each quantity.
+
+    Where each `superchain` chains share a start, the R-hat is nested (Margossian et al., 2024). It
+    asks that the starts be forgotten, and not that each of thousands of chains be long.
+    """
+    rows = [_diagnose(draws, superchain) for draws in named.values()]
     table = pd.DataFrame(rows, pd.Index(named, name="quantity"), ["ess", "r_hat"], dtype=float)
     settled = (table.r_hat < MAX_RHAT) & (table.ess >= MIN_ESS)
     cases = [settled, table.r_hat >= DISAGREEING_RHAT]
@@ -70,7 +75,7 @@ def verdict(table: pd.DataFrame) -> str:
     return f"Converged: {figures}."
 
 
-def _diagnose(draws: np.ndarray) -> tuple[float, float]:
+def _diagnose(draws: np.ndarray, superchain: int) -> tuple[float, float]:
     if draws.shape[1] < MIN_DRAWS:
         return np.nan, np.nan
     if np.ptp(draws) == 0:  # the same constant in every chain, as a cluster count may be
@@ -79,8 +84,11 @@ def _diagnose(draws: np.ndarray) -> tuple[float, float]:
         return len(draws), np.inf
     # A single chain is judged by its two halves.
     chains = draws if len(draws) > 1 else draws[:, : draws.shape[1] // 2 * 2].reshape(2, -1)
+    judge = array_stats.rhat
+    if superchain > 1:
+        judge = partial(array_stats.rhat_nested, superchain_ids=np.arange(len(draws)) // superchain)
     with np.errstate(divide="ignore", invalid="ignore"):
-        r_hat = array_stats.rhat(chains)
+        r_hat = judge(chains)
         if np.isnan(r_hat):  # folding two equally common values leaves a constant
-            r_hat = array_stats.rhat(chains, method="z_scale")
+            r_hat = judge(chains, method="z_scale")
         return array_stats.ess(draws), r_hat

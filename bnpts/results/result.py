@@ -38,6 +38,8 @@ class Settings:
     seed: int
     device: str
     chains: int
+    batches: Sequence[int]
+    superchain: int
     warmup: int
     draws: int
     thin: int
@@ -80,7 +82,7 @@ class Result(Answers):
     @cached_property
     def diagnosis(self) -> pd.DataFrame:
         """ESS, R-hat and status of the quantities that convergence is judged on."""
-        return diagnostics.diagnose(self.quantities())
+        return diagnostics.diagnose(self.quantities(), self.settings.superchain)
 
     @property
     def converged(self) -> bool:
@@ -105,7 +107,10 @@ class Result(Answers):
                 those that convergence is judged on.
         """
         named = self.quantities(*names)
-        table = summarise(named, diagnostics.diagnose(named) if names else self.diagnosis, interval)
+        diagnosis = (
+            diagnostics.diagnose(named, self.settings.superchain) if names else self.diagnosis
+        )
+        table = summarise(named, diagnosis, interval)
         table.verdict = self.verdict
         return table
 

@@ -9,7 +9,7 @@ from scipy import stats
 from torch import Tensor
 
 from bnpts.errors import listing
-from bnpts.gibbs import Schedule, Scheduler, State, Step
+from bnpts.gibbs import Batch, Schedule, Scheduler, State, Step
 from bnpts.models.mixture import Mixture
 from bnpts.modules.part import ALLOCATIONS
 from bnpts.numerics import random
@@ -46,9 +46,9 @@ def check_joint(
     generator = random.seeded(seed, model.weights.anchor.device)
     before = model.draw_prior(chains, generator)
     schedule = Schedule(replace(step, every=1) for step in steps or model.schedule())
-    scheduler = Scheduler(schedule, before, generator, record=lambda state, byproducts: {})
+    scheduler = Scheduler(schedule, Batch(before, generator), record=lambda state, byproducts: {})
     scheduler.run(1, thin=rounds)
-    after = scheduler.state
+    after = scheduler.batch.state
     _check_moved(before, after, schedule)
     first, last = _statistics(model, before), _statistics(model, after)
     scores = {}

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from bnpts.gibbs import Scheduler
+from bnpts.gibbs import Batch, Scheduler
 from bnpts.testing import check_joint
 from tests.designs import MODELS, bound
 
@@ -49,10 +49,10 @@ def test_a_sweep_runs_on_the_meta_device(name, generator):
     model = bound(name)
     state = {key: value.to("meta") for key, value in model.start(3, generator).items()}
     model.to("meta")
-    scheduler = Scheduler(model.schedule(), state, generator, model.record)
+    scheduler = Scheduler(model.schedule(), Batch(state, generator), model.record)
     with NoHostTensors():
         chunk = scheduler.run(1, adapt=True)
     assert chunk.draws["total_log_likelihood"].shape == (3, 1)
-    assert {key: value.shape for key, value in scheduler.state.items()} == {
+    assert {key: value.shape for key, value in scheduler.batch.state.items()} == {
         key: value.shape for key, value in state.items()
     }

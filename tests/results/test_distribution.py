@@ -73,7 +73,9 @@ def test_forecast_intervals_cover_data_simulated_from_the_model(name):
     )
     y = whole.replicate(truth, generator)["response"]
     state = model.start(600, generator) | {"response": y[:, :16]}
-    scheduler = bnpts.gibbs.Scheduler(model.schedule(), state, generator, model.record)
+    scheduler = bnpts.gibbs.Scheduler(
+        model.schedule(), bnpts.gibbs.Batch(state, generator), model.record
+    )
     scheduler.run(1, thin=150, adapt=True)
     kept = {key: value.flatten(0, 1) for key, value in scheduler.run(120).draws.items()}
     state = whole.project(kept, generator) | whole.kernel.data()

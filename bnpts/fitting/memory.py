@@ -1,0 +1,71 @@
+"""What a run will need, so that one that cannot fit is refused before it starts."""
+
+import math
+from dataclasses import dataclass
+
+import psutil
+import torch
+
+from bnpts.errors import InputError
+from bnpts.models.mixture import Mixture
+
+WORKER_BYTES = 400_000_000
+"""A process with its libraries loaded."""
+KEPT_DRAWS = 10_000
+FEWEST_KEPT = 200
+KEPT_BYTES = 400_000_000
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """Bytes a chain: at the peak of a sweep, in its state, and in one draw of the posterior.
+
+    The factors count the temporaries alive at once, and were rounded up from measured peaks.
+    """
+
+    working: int
+    state: int
+    draw: int
+
+    @classmethod
+    def of(cls, model: Mixture) -> "Footprint":
+        data = sum(value.numel() for value in model.kernel.data().values())
+        sticks = model.components * model.weights.groups
+        working = 24 * model.components * len(model.items) + 200 * sticks + 120 * data
+        values = sum(math.prod(map(len, each.axes.values())) for each in model.variables())
+        return cls(working, 8 * (len(model.items) + sticks + data), 8 * values)
+
+    def kept(self, chains: int, draws: int | None) -> int:
+        """How many draws a chain keeps: all that were asked for, or else what fits a budget."""
+        return draws or min(KEPT_DRAWS, max(FEWEST_KEPT, KEPT_BYTES // (self.draw * chains)))
+
+    def batches_at_once(self, batches: list[int], device: torch.device) -> int:
+        """How many fit in memory side by side. It affects the speed, and never the draws."""
+        held, each = self.state * sum(batches), self.working * max(batches)
+        free = available(device)
+        if held + each > free:
+            raise InputError(
+                f"This fit needs about {_gb(held + each)} of memory, and {_gb(free)} is free: "
+                f"{_gb(each)} to sweep and {_gb(held)} to hold {sum(batches):,} chains. Use fewer "
+                "`chains`, a lower `truncation` or fewer rows."
+            )
+        return 1 + (free - held - each) // (each + WORKER_BYTES)
+
+    def check_draws(self, chains: int, draws: int | None) -> None:
+        needed = 2 * self.draw * chains * self.kept(chains, draws)  # joining them makes a copy
+        if needed > (free := available(torch.device("cpu"))):
+            raise InputError(
+                f"The draws need about {_gb(needed)} of memory, and {_gb(free)} is free. Use "
+                "fewer `chains`, or fewer `draws` with a larger `thin`."
+            )
+
+
+def available(device: torch.device) -> int:
+    if device.type == "cuda":
+        idle = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + idle
+    return psutil.virtual_memory().available
+
+
+def _gb(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB"
