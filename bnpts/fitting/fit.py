@@ -60,7 +60,7 @@ def fit(
         warmup: sweeps that adapt and are discarded. By default 500, and 1,500 for a VAR. Growing
             the truncation adds some.
         draws: draws a chain. By default, sampling goes on until every R-hat is under 1.01 and
-            every ESS at least 400, for at most 30,000 draws.
+            every ESS at least 400, for at most 100,000 sweeps.
         thin: sweeps between draws. By default 1, and 8 for a VAR.
         init: starting values by name, for all chains or one a chain. "n_clusters" sets how many
             clusters a chain starts with.

@@ -64,7 +64,9 @@ def make_plan(
     else:
         room = BATCH_BYTES // footprint.working
         cores = cores or (_cores() if max(table, SMALL_TABLE) * sweeps >= SHARED_FROM else 1)
-        chains = chains or int(np.clip(min(16, TABLE_BUDGET // table) * cores, 4, 64))
+        # More chains give more draws a second, but each must still run as long to converge.
+        wanted = 16 * cores if sweeps < math.inf else max(8, 4 * cores)
+        chains = chains or int(np.clip(min(wanted, TABLE_BUDGET // table * cores), 4, 64))
     room = max(1, room)
 
     most = min(room, chains // SUPERCHAINS) if chains >= NESTED_FROM else 1

@@ -18,7 +18,7 @@ from bnpts.results.result import CROWDED
 CHUNK = 100
 """Sweeps between callbacks."""
 
-MAX_DRAWS = 30_000
+MAX_SWEEPS = 100_000
 """Where sampling until converged gives up."""
 
 CHUNK_BYTES = 100_000_000
@@ -77,7 +77,7 @@ class Run:
         kept = min(KEPT_PARAMETERS // chains, KEPT_BYTES // self._bytes_a_draw())
         self.parameters = Trace(max(2, kept))
         self._statistics = []
-        limit = draws or MAX_DRAWS
+        limit = draws or max(1, MAX_SWEEPS // thin)
         while self.trace.seen < limit:
             chunk = self._advance(
                 min(max(1, CHUNK // thin), limit - self.trace.seen), thin, adapt=False

@@ -1,5 +1,6 @@
 """Drawing the allocations, and moves that sum them out."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,13 +9,15 @@ from torch import Generator, Tensor
 
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
 from bnpts.modules.kernels.base import Kernel
-from bnpts.modules.part import ALLOCATIONS, Jump, Slide
+from bnpts.modules.part import ALLOCATIONS, Jump, Proposal, Slide, Table
 from bnpts.modules.weights.base import Weights
 from bnpts.numerics import random
-from bnpts.numerics.indexing import sum_by
+from bnpts.numerics.indexing import columns, sum_by
 from bnpts.numerics.logspace import log_sum_exp
 
 LOG_LIKELIHOOD = "total_log_likelihood"
+PIECE = {"cpu": 500_000}
+"""Table entries at a time, so that a CPU keeps them in its cache. A GPU takes them all."""
 
 
 @dataclass(frozen=True)
@@ -22,59 +25,88 @@ class Allocation:
     weights: Weights
     kernel: Kernel
 
-    def by_item(self, log_weights: Tensor) -> Tensor:
-        """From (chain, component, group) to (chain, component, item)."""
-        # Flattened, because selecting columns of a matrix is twice as fast.
-        flat = log_weights.flatten(0, 1).index_select(1, self.weights.group)
-        return flat.unflatten(0, log_weights.shape[:2])
-
-    def log_joint(self, table: Tensor, log_weights: Tensor) -> Tensor:
-        """(chain, component, item): the kernel's table plus each item's log weights."""
-        return self.by_item(log_weights.to(table.dtype)).add_(table)
+    def log_joint(self, table: Tensor, log_weights: Tensor, items: slice = slice(None)) -> Tensor:
+        """(chain, component, item): those items' part of a table, plus their log weights."""
+        if self.weights.one_a_group:
+            return log_weights[..., items].to(table.dtype) + table
+        return columns(log_weights.to(table.dtype), self.weights.group[items]).add_(table)
 
     def log_likelihood(self, state: State) -> Tensor:
         """(chain, item)."""
-        return log_sum_exp(self.log_joint(self.kernel(state), self.weights(state)), 1).double()
+        table, log_weights = self.kernel.table(state), self.weights(state)
+        pieces = (self.log_joint(table.of(i), log_weights, i) for i in self._pieces(log_weights))
+        return torch.cat([log_sum_exp(log_joint, 1) for log_joint in pieces], 1).double()
 
     def draw(self, state: State, generator: Generator) -> Move:
-        log_joint = self.log_joint(self.kernel(state), self.weights(state))
-        return _allocated(*random.antithetic(log_joint, state[ALLOCATIONS], generator))
+        table, log_weights = self.kernel.table(state), self.weights(state)
+        drawn = [
+            random.antithetic(
+                self.log_joint(table.of(i), log_weights, i), state[ALLOCATIONS][:, i], generator
+            )
+            for i in self._pieces(log_weights)
+        ]
+        return _allocated(Move({}), *_join(drawn))
 
     def step(self, move: Jump | Slide) -> Step:
         if isinstance(move, Jump):
             return Step(move.name, partial(self._jump, move), move.every)
-        return Step(
-            move.name, Tuned(partial(self._slide, move), move.initial, move.target), move.every
-        )
+        tuned = Tuned(partial(self._slide, move), move.initial, move.target)
+        return Step(move.name, tuned, move.every)
 
     def _slide(self, slide: Slide, state: State, generator: Generator, scale: Tensor) -> Move:
-        table = self.kernel(state)
+        table = self.kernel.table(state)
         move = slide.move(table, state, generator, scale)
-        log_joint = self.log_joint(table, self.weights(state | move.updates))
-        drawn = _allocated(*random.categorical(log_joint, 1, generator))
-        return Move(move.updates | drawn.updates, move.statistics, drawn.byproducts)
+        trial, atoms_moved = state | move.updates, move.updates.keys() & self.kernel.atoms()
+        after = self._redraw(
+            self.kernel.table(trial) if atoms_moved else table, self.weights(trial), generator
+        )
+        if isinstance(move, Move):
+            return _allocated(move, *after)
+        before = self._redraw(table, self.weights(state), generator)
+        return _judge(state, move, before, after, generator)
 
     def _jump(self, jump: Jump, state: State, generator: Generator) -> Move:
-        """Draw allocations under both the state and the proposal, and keep the winner's."""
-        log_weights = self.by_item(self.weights(state).float())
-        proposal = jump.propose(state, log_weights, generator)
-        (old, here), (new, there) = (
-            random.categorical(self.kernel(trial).add_(log_weights), 1, generator)
+        log_weights = self.weights(state).float()
+        proposal = jump.propose(state, log_weights, self.weights.group, generator)
+        before, after = (
+            self._redraw(self.kernel.table(trial), log_weights, generator)
             for trial in (state, state | proposal.updates)
         )
-        gain, blocks = there.double() - here.double(), proposal.blocks
-        gain = (
-            gain.sum(1) if blocks is None else sum_by(gain, blocks, proposal.log_ratio[0].numel())
-        )
-        log_ratio = proposal.log_ratio + gain.view_as(proposal.log_ratio)
-        move = metropolis(state, proposal.updates, log_ratio, generator)
-        accepted = move.statistics["acceptance"].view(len(gain), -1)
-        moved = accepted if blocks is None else accepted.index_select(1, blocks)
-        total = torch.where(moved, there, here).sum(1, dtype=torch.float64)
-        updates = move.updates | {ALLOCATIONS: torch.where(moved, new, old)}
-        return Move(updates, move.statistics, {LOG_LIKELIHOOD: total})
+        return _judge(state, proposal, before, after, generator)
+
+    def _redraw(self, table: Table, log_weights: Tensor, generator: Generator) -> list[Tensor]:
+        """(chain, item) allocations and log likelihoods."""
+        pieces = (self.log_joint(table.of(i), log_weights, i) for i in self._pieces(log_weights))
+        return _join([random.categorical(log_joint, 1, generator) for log_joint in pieces])
+
+    def _pieces(self, log_weights: Tensor) -> Iterator[slice]:
+        items, each = len(self.weights.group), log_weights.shape[:2].numel()
+        size = max(1000, PIECE.get(log_weights.device.type, items * each) // each)
+        return (slice(start, start + size) for start in range(0, items, size))
 
 
-def _allocated(allocations: Tensor, log_likelihood: Tensor) -> Move:
-    total = log_likelihood.sum(1, dtype=torch.float64)
-    return Move({ALLOCATIONS: allocations}, byproducts={LOG_LIKELIHOOD: total})
+def _judge(
+    state: State,
+    proposal: Proposal,
+    before: list[Tensor],
+    after: list[Tensor],
+    generator: Generator,
+) -> Move:
+    """From allocations drawn under both the state and the proposal, keep the winner's."""
+    (old, here), (new, there), blocks = before, after, proposal.blocks
+    gain = there.double() - here
+    gain = gain.sum(1) if blocks is None else sum_by(gain, blocks, proposal.log_ratio[0].numel())
+    log_ratio = proposal.log_ratio + gain.view_as(proposal.log_ratio)
+    move = metropolis(state, proposal.updates, log_ratio, generator)
+    accepted = move.statistics["acceptance"].view(len(gain), -1)
+    moved = accepted if blocks is None else accepted.index_select(1, blocks)
+    return _allocated(move, torch.where(moved, new, old), torch.where(moved, there, here))
+
+
+def _allocated(move: Move, allocations: Tensor, log_likelihood: Tensor) -> Move:
+    total = {LOG_LIKELIHOOD: log_likelihood.sum(1, dtype=torch.float64)}
+    return Move(move.updates | {ALLOCATIONS: allocations}, move.statistics, total)
+
+
+def _join(pieces: Sequence[Sequence[Tensor]]) -> list[Tensor]:
+    return [torch.cat(parts, 1) for parts in zip(*pieces, strict=True)]

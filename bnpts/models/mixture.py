@@ -188,8 +188,9 @@ class Mixture(torch.nn.Module):
         moves = self.kernel.moves() + (self.weights.moves() if self.components > 1 else [])
         steps = [move for move in moves if isinstance(move, Step)]
         if self.components > 1:
-            steps.append(Step("split-merge", SplitMerge(self.weights, self.kernel), every=10))
-            steps.append(Step("swap labels", LabelSwaps(self.weights, self.kernel), every=2))
+            steps.append(Step("split-merge", SplitMerge(self.weights, self.kernel), every=16))
+            swaps = LabelSwaps(self.weights, self.kernel)
+            steps.append(Step("swap labels", swaps, self.weights.swap_every))
         # A sweep ends by drawing the allocations, which also yields the log likelihood.
         summed_out = [allocation.step(move) for move in moves if not isinstance(move, Step)]
         if not any(step.every == 1 for step in summed_out):

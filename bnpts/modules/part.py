@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 import torch
@@ -50,15 +50,51 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Jump:
-    """A step that the mixture builds from `propose(state, log_weights, generator)`.
+    """A step that the mixture builds from `propose(state, log_weights, group, generator)`.
 
-    `log_weights` are (chain, component, item). The proposal must neither read the allocations nor
-    change the weights.
+    `log_weights` are (chain, component, group), and `group` is each item's. The proposal must
+    neither read the allocations nor change the weights.
     """
 
     name: str
-    propose: Callable[[State, Tensor, Generator], Proposal]
+    propose: Callable[[State, Tensor, Tensor, Generator], Proposal]
     every: int = 1
+
+
+class Motion(Protocol):
+    """Atoms that move during a Hamiltonian step on the weights."""
+
+    def advance(self, weights: Tensor, counts: Tensor, sizes: Tensor) -> Tensor:
+        """Take half a step, a kick and half a step. Return the log likelihood's slope in `weights`.
+
+        Args:
+            weights: (chain, group, component).
+            counts, sizes: the number of items, by (group, knot) and by (group, 1).
+        """
+
+    def proposal(self) -> Proposal:
+        """Where they ended."""
+
+
+class Sketch(NamedTuple):
+    """A few `knots` that stand for all the items.
+
+    Args:
+        neighbours, shares: (any, item), the knots that each item counts towards, and by how much.
+        motion: from the step size (chain, 1, 1) and a generator, the atoms set in motion.
+    """
+
+    knots: int
+    neighbours: Tensor
+    shares: Tensor
+    motion: Callable[[Tensor, Generator], Motion]
+
+
+class Table(NamedTuple):
+    """A kernel's log densities at one state. `of(items)` is (chain, component, item)."""
+
+    of: Callable[[slice], Tensor]
+    sketch: Sketch | None = None
 
 
 @dataclass(frozen=True)
@@ -66,11 +102,12 @@ class Slide:
     """A tuned step on the weights with the allocations summed out, which the mixture then redraws.
 
     Args:
-        move: takes the kernel's (chain, component, item) table, the state, a generator and a scale.
+        move: takes the kernel's table, the state, a generator and a scale. It returns a move
+            that it has judged itself, or a proposal.
     """
 
     name: str
-    move: Callable[[Tensor, State, Generator, Tensor], Move]
+    move: Callable[[Table, State, Generator, Tensor], Move | Proposal]
     initial: float
     target: float
     every: int = 1

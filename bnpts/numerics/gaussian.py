@@ -60,6 +60,8 @@ class Gaussian:
 
     def colour(self, noise: Tensor) -> Tensor:
         """Map standard Normal `noise` to this law."""
+        if self.root.shape[-1] == 1:
+            return torch.addcdiv(self.mean, noise, self.root[..., 0])
         deviation = torch.linalg.solve_triangular(self.root.mT, noise[..., None], upper=True)
         return self.mean + deviation[..., 0]
 

@@ -25,3 +25,8 @@ def align(leading: Tensor, target: Tensor) -> Tensor:
 def choose(accepted: Tensor, proposed: Tensor, current: Tensor) -> Tensor:
     """`torch.where`, with `accepted` covering only the leading axes."""
     return torch.where(align(accepted, proposed), proposed, current)
+
+
+def columns(table: Tensor, index: Tensor) -> Tensor:
+    """`table[:, :, index]`. Selecting the columns of a matrix is twice as fast."""
+    return table.flatten(0, 1).index_select(1, index).unflatten(0, table.shape[:2])

@@ -52,6 +52,11 @@ class GaussianChain:
         noise[:, :count, :times] = known[..., :times]
         return self.colour(noise)
 
+    def halves(self) -> tuple["GaussianChain", "GaussianChain"]:
+        """Those of the first and second half of the leading axis."""
+        first, second = zip(*(x.chunk(2) for x in vars(self).values()), strict=True)
+        return GaussianChain(*first), GaussianChain(*second)
+
     def log_determinant(self) -> Tensor:
         """The log Jacobian of `colour`."""
         return self.scale.log().sum(-1)

@@ -6,39 +6,30 @@ included. It means something only beside a small R-hat. Run nothing else meanwhi
 """
 
 import argparse
-import json
 import os
-import subprocess
-import sys
 
 import pandas as pd
 
+from experiments.benchmark.processes import measure
 
-def measure(sampler: str, problem: str) -> dict[str, object]:
-    core = min(os.sched_getaffinity(0))
-    with subprocess.Popen(
-        [sys.executable, "-m", f"experiments.benchmark.run_{sampler}", problem],
-        stdout=subprocess.PIPE,
-        env=os.environ | {"OMP_NUM_THREADS": "1"},
-        preexec_fn=lambda: os.sched_setaffinity(0, {core}),
-    ) as process:
-        printed = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{sampler} failed on {problem}.")
-    found = json.loads(printed)
-    del found["quantities"]
-    return found | {"peak_mb": usage.ru_maxrss / 1024}
+WITHOUT_FILES = ["density", "income", "simulated-map", "simulated-clinic"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("problems", nargs="*", default=["density"])
-    parser.add_argument("--peers", nargs="*", default=["numpyro"], choices=["numpyro", "jags"])
+    defaults = ["density", "disease", "glaucoma"] if "BNPTS_DATA" in os.environ else WITHOUT_FILES
+    peers = ["numpyro", "jags"]
+    parser.add_argument("problems", nargs="*", default=defaults)
+    parser.add_argument("--peers", nargs="*", default=peers, choices=peers)
+    parser.add_argument("--cores", nargs="*", type=int, default=[1], help="for bnpts, 1 first")
+    parser.add_argument("--draws", nargs=1, default=[], help="for bnpts, in place of converging")
     arguments = parser.parse_args()
     for problem in arguments.problems:
-        table = pd.DataFrame(measure(sampler, problem) for sampler in ["bnpts", *arguments.peers])
-        table["bnpts_is_faster_by"] = table.min_ess_per_second[0] / table.min_ess_per_second
+        rows = [measure("run_bnpts", problem, *arguments.draws, cores=n) for n in arguments.cores]
+        rows += [measure(f"run_{peer}", problem) for peer in arguments.peers]
+        table = pd.DataFrame(rows).drop(columns="quantities")
+        table["first_is_faster_by"] = table.min_ess_per_second[0] / table.min_ess_per_second
+        table["first_ends_sooner_by"] = table.seconds / table.seconds[0]
         print(table.round(3).to_string(index=False), flush=True)
 
 

@@ -17,7 +17,7 @@ import pandas as pd
 
 import bnpts
 from experiments.benchmark import problems
-from experiments.benchmark.run_bnpts import build
+from experiments.benchmark.run_bnpts import fit
 
 
 def answers(result: bnpts.Result, folder: Path) -> dict[str, Callable[[], object]]:
@@ -37,26 +37,17 @@ def answers(result: bnpts.Result, folder: Path) -> dict[str, Callable[[], object
 
 
 def main(name: str, draws: str = "2000") -> None:
-    problem, start = problems.load(name), time.perf_counter()
-    result = bnpts.fit(
-        build(problem),
-        problem.table,
-        unit="unit",
-        time="time",
-        draws=int(draws),
-        seed=1,
-        progress=False,
-    )
-    fit, seconds = time.perf_counter() - start, {}
+    result, fitting = fit(problems.load(name), draws=int(draws))
+    seconds = {}
     with tempfile.TemporaryDirectory() as folder:
         for question, answer in answers(result, Path(folder)).items():
             with suppress(bnpts.InputError):  # not every answer has a meaning for every model
                 start = time.perf_counter()
                 answer()
                 seconds[question] = time.perf_counter() - start
-    print((pd.Series(seconds) / fit).sort_values(ascending=False).round(3).to_string())
+    print((pd.Series(seconds) / fitting).sort_values(ascending=False).round(3).to_string())
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(f"The fit took {fit:.0f} s. Peak memory: {peak:.2f} GB")
+    print(f"The fit took {fitting:.0f} s. Peak memory: {peak:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from bnpts.gibbs import Batch, Scheduler
 from bnpts.testing import check_joint
+from experiments.benchmark import published
 from tests.designs import MODELS, bound
 
 STEPS = [(name, step) for name in MODELS for step in bound(name).schedule().names]
@@ -56,3 +57,8 @@ def test_a_sweep_runs_on_the_meta_device(name, generator):
     assert {key: value.shape for key, value in scheduler.batch.state.items()} == {
         key: value.shape for key, value in state.items()
     }
+
+
+def test_the_sampler_as_published():
+    model = bound("density")
+    check_joint(model, published.schedule(model), chains=1000, rounds=20)

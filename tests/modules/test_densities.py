@@ -9,7 +9,8 @@ from torch.distributions import Normal
 
 from bnpts import Mixture, PoissonKernel
 from bnpts.data.panel import Panel
-from bnpts.modules.weights.marginal import Blocks, Marginal
+from bnpts.modules.weights.blocks import Blocks
+from bnpts.modules.weights.trajectory import through_sticks
 from bnpts.numerics import random
 from bnpts.numerics.logspace import break_sticks, log1mexp
 from tests import designs
@@ -54,5 +55,5 @@ def test_the_hand_written_gradient_matches_autograd(generator):
     (expected,) = torch.autograd.grad(
         (log_weights[..., group] + table).logsumexp(1).sum(), log_leave
     )
-    found = Marginal(table, Blocks(group, 4)).gradient(log_leave.detach())
+    found = through_sticks(Blocks(group, 4).pull(table), 4, table)(log_leave.detach())
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)

@@ -31,10 +31,13 @@ class LerouxMoves:
             level_step(key("level"), self.car.phi, self.likelihood, self.level_prior),
         ]
         if self.car.tau2.free:
-            moves += [Step(key("tau2"), self.tau2), Step(key("stretch"), Tuned(self.stretch, 0.2))]
+            moves += [
+                Step(key("tau2"), self.tau2, every=4),
+                Step(key("stretch"), Tuned(self.stretch, 0.2), every=4),
+            ]
         if self.car.rho.free:
-            moves.append(Step(key("rho"), Tuned(self.rho)))
-        return [*moves, Jump(key("area jumps"), self.jump)]
+            moves.append(Step(key("rho"), Tuned(self.rho), every=4))
+        return [*moves, Jump(key("area jumps"), self.jump, every=4)]
 
     def decouple(self, state: State, generator: Generator) -> tuple[Tensor, Tensor]:
         """Independent Normal priors (mean, precision) under which all areas may move at once.
@@ -96,7 +99,9 @@ class LerouxMoves:
         gain = car.log_field(state | proposal) - car.log_field(state)
         return metropolis(state, proposal, log_ratio + gain, generator)
 
-    def jump(self, state: State, log_weights: Tensor, generator: Generator) -> Proposal:
+    def jump(
+        self, state: State, log_weights: Tensor, group: Tensor, generator: Generator
+    ) -> Proposal:
         """Move each area by the gap between two atoms, plus a small step.
 
         An area's rows can then all change cluster together, which they cannot do one at a time.

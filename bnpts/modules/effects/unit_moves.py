@@ -13,7 +13,7 @@ from bnpts.modules.effects.base import Likelihood, Nudge
 from bnpts.modules.effects.level import level_step
 from bnpts.modules.part import ALLOCATIONS, Jump, Moves, Proposal
 from bnpts.numerics import random
-from bnpts.numerics.indexing import sum_by
+from bnpts.numerics.indexing import columns, sum_by
 from bnpts.numerics.logspace import log_normal, log_sum_exp
 from bnpts.numerics.markov import GaussianChain
 
@@ -68,7 +68,9 @@ class UnitMoves:
         )
         return metropolis(state, proposal, log_ratio + there - here, generator)
 
-    def jump(self, state: State, log_weights: Tensor, generator: Generator) -> Proposal:
+    def jump(
+        self, state: State, log_weights: Tensor, group: Tensor, generator: Generator
+    ) -> Proposal:
         """Redraw every other time's values together with the cluster of one row of each.
 
         A row that its path explains could otherwise never become an outlier, nor the reverse.
@@ -83,10 +85,8 @@ class UnitMoves:
         )
         rest = self.likelihood.own_locations(state)[0] - self.likelihood.offset(state)
         wanted = rest[:, None, rows] + current - state[self.likelihood.locations][..., None]
-        blur = self.likelihood.blur(state).expand(log_weights.shape[0], -1, log_weights.shape[2])[
-            ..., rows
-        ]
-        log_weights, blur = log_weights[..., rows], blur.expand_as(wanted)
+        blur = self.likelihood.blur(state).expand(-1, -1, len(group))[..., rows].expand_as(wanted)
+        log_weights = columns(log_weights, group[rows])
         pick = random.categorical(
             log_weights + log_normal(wanted, mean, variance + blur), 1, generator
         )[0][:, None]

@@ -12,7 +12,7 @@ from torch import Generator, Tensor
 from bnpts.data.panel import Panel
 from bnpts.gibbs import State
 from bnpts.modules.effects.base import Effect
-from bnpts.modules.part import Moves, Part
+from bnpts.modules.part import Moves, Part, Table
 from bnpts.modules.weights.base import Weights
 from bnpts.numerics.gaussian import Gaussian
 
@@ -119,9 +119,13 @@ class Kernel(Part):
         """Dispersed atoms and effects, spread over the data."""
         raise NotImplementedError
 
-    def forward(self, state: State) -> Tensor:
-        """The log density (chain, component, item) of each item under each atom."""
+    def table(self, state: State) -> Table:
+        """The log density of any of the items under each atom. Large tables are taken in pieces."""
         raise NotImplementedError
+
+    def forward(self, state: State) -> Tensor:
+        """(chain, component, item): the whole table."""
+        return self.table(state).of(slice(None))
 
     def log_observed(self, state: State) -> Tensor:
         """That table for the observed responses alone, where some are missing."""

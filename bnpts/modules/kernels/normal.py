@@ -12,10 +12,12 @@ from bnpts.gibbs import Move, State, Step, Tuned, metropolis
 from bnpts.modules.effects.base import Nudge
 from bnpts.modules.kernels.location import LocationKernel
 from bnpts.modules.kernels.normal_gamma import Moments, NormalGamma, NormalGammaLaw
+from bnpts.modules.kernels.normal_motion import NormalMotion
 from bnpts.modules.newton import Expansion
-from bnpts.modules.part import ALLOCATIONS, Moves, Variable
+from bnpts.modules.part import ALLOCATIONS, Moves, Sketch, Table, Variable
 from bnpts.modules.scalar import Scalar, draw_scalars
 from bnpts.numerics import random
+from bnpts.numerics.binning import choose_knots, interpolate
 from bnpts.numerics.indexing import sum_by, take
 from bnpts.numerics.logspace import LOG_TWO_PI
 
@@ -28,6 +30,9 @@ class NormalKernel(LocationKernel):
     """
 
     gaussian = True
+    knots: Tensor
+    neighbours: Tensor
+    shares: Tensor
 
     def __init__(
         self, response: str, base: NormalGamma | None = None, name: str | None = None
@@ -45,6 +50,14 @@ class NormalKernel(LocationKernel):
         self.spread = (high - low) / 2 or float(np.std(y - self.centre)) or 1.0
         self.base.resolve(y, self.centre, self.spread)
         return self.spread
+
+    def attach(self, rows: Panel) -> Panel:
+        super().attach(rows)
+        y = np.nan_to_num(rows.numbers(self.responses[0]))
+        knots = choose_knots(y, 25 + 1.5 * len(y) ** 0.45)
+        neighbours, shares = interpolate(y, y[knots])
+        self.keep(knots=knots, neighbours=neighbours, shares=shares)
+        return rows
 
     def atoms(self) -> list[str]:
         return [self.locations, self.precisions]
@@ -67,14 +80,20 @@ class NormalKernel(LocationKernel):
         squares = (shares * (y - mean[..., None]).square()).sum(2)
         return self._prior(state).given(Moments(size, mean, squares))
 
-    def forward(self, state: State) -> Tensor:
+    def table(self, state: State) -> Table:
         # The table is the sweep's largest cost. Standardised values make float32 safe for it.
         y = ((state[self.response] - self.offset(state) - self.centre) / self.spread).float()
         locations = ((state[self.locations] - self.centre) / self.spread).clamp(-1e15, 1e15).float()
         precisions = state[self.precisions][..., None]
         height = (0.5 * (precisions.log() - LOG_TWO_PI)).float()
         sharpness = (precisions * (-0.5 * self.spread**2)).float()
-        return (y[:, None] - locations[..., None]).square_().mul_(sharpness).add_(height)
+
+        def of(rows: slice) -> Tensor:
+            return (y[:, None, rows] - locations[..., None]).square_().mul_(sharpness).add_(height)
+
+        motion = partial(NormalMotion, self, state)
+        sketch = Sketch(len(self.knots), self.neighbours, self.shares, motion)
+        return Table(of, None if len(self.effects) else sketch)
 
     def simulate(self, state: State, generator: Generator) -> State:
         deviation = take(state[self.precisions], state[ALLOCATIONS]).rsqrt()

@@ -14,12 +14,12 @@ from bnpts.gibbs import Move, State, Step
 from bnpts.modules.kernels.base import Display, GaussianAtoms
 from bnpts.modules.kernels.location import LocationKernel
 from bnpts.modules.newton import Expansion, newton_update
-from bnpts.modules.part import ALLOCATIONS, Jump, Moves, Proposal
+from bnpts.modules.part import ALLOCATIONS, Jump, Moves, Proposal, Table
 from bnpts.modules.scalar import read_prior
 from bnpts.numerics import random
 from bnpts.numerics.gaussian import Gaussian
 from bnpts.numerics.indexing import take
-from bnpts.numerics.logspace import log_normal, log_poisson, log_poisson_between, log_sum_exp
+from bnpts.numerics.logspace import log_normal, log_poisson_between, log_sum_exp
 
 SPREAD = 0.5
 """A typical deviation of a log rate, which has no units to scale to."""
@@ -138,21 +138,23 @@ class PoissonKernel(LocationKernel):
         )
         return GaussianAtoms(self.locations, Gaussian.scalar(precision, shift))
 
-    def forward(self, state: State) -> Tensor:
-        # Written as deviations from each row's own rate, large counts are safe in float32.
-        own, size = self.own_locations(state)
-        y, offset = state[self.response], self.offset(state)
-        height = log_poisson(y, size.log()).float()[:, None]
-        rows = (offset - own + self.centre).float()[:, None]
-        gap = (rows + (state[self.locations] - self.centre).float()[..., None]).clamp_(max=30)
-        table = torch.addcmul(height, y.float()[:, None], gap)
-        table = table.addcmul_(size.float()[:, None], gap.expm1(), value=-1)
-        if len(self.hidden):
-            log_mean = (offset + self.log_exposure)[:, None, self.hidden]
-            lower, upper = state[self.intervals][:, None].unbind(-1)
-            mass = log_poisson_between(lower, upper, log_mean + state[self.locations][..., None])
-            table = table.index_copy(2, self.hidden, mass.clamp(min=-1e30).float())
-        return table
+    def table(self, state: State) -> Table:
+        # The terms are far larger than their sum, so only the sum may be rounded to float32.
+        y, log_size = state[self.response], self.offset(state) + self.log_exposure
+        terms = torch.broadcast_tensors(y * log_size - torch.lgamma(y + 1), y, log_size.exp())
+        m = state[self.locations].clamp(max=300)
+        atoms = torch.stack([torch.ones_like(m), m, -m.exp()], 2)
+        features = torch.stack(terms, 1)
+
+        def of(rows: slice) -> Tensor:
+            return (atoms @ features[..., rows]).float().clamp_(min=-1e30)
+
+        if not len(self.hidden):
+            return Table(of)
+        lower, upper = state[self.intervals][:, None].unbind(-1)
+        mass = log_poisson_between(lower, upper, log_size[:, None, self.hidden] + m[..., None])
+        whole = of(slice(None)).index_copy(2, self.hidden, mass.clamp(min=-1e30).float())
+        return Table(lambda rows: whole[..., rows])
 
     def simulate(self, state: State, generator: Generator) -> State:
         """A row that was censored reports whether it fell below its interval, in it, or above."""
@@ -189,7 +191,7 @@ class PoissonKernel(LocationKernel):
         return Expansion.normal(state[self.locations] - self.prior_mean, precision)
 
     def moves(self) -> Moves:
-        births = Jump(self.key("atom from data"), self._propose_atom, every=4)
+        births = Jump(self.key("atom from data"), self._propose_atom, every=8)
         return [Step(self.key("atoms"), self._update_atoms), *super().moves(), births]
 
     def priors(self) -> dict[str, str]:
@@ -208,7 +210,9 @@ class PoissonKernel(LocationKernel):
         locations, statistics = newton_update(state[self.locations], expand, generator, exact=False)
         return Move({self.locations: locations}, statistics)
 
-    def _propose_atom(self, state: State, log_weights: Tensor, generator: Generator) -> Proposal:
+    def _propose_atom(
+        self, state: State, log_weights: Tensor, group: Tensor, generator: Generator
+    ) -> Proposal:
         """Replace one atom by a draw from the base or, as often, from near a row's own rate.
 
         A vague base almost never offers an atom near the data, so clusters would rarely be born.

@@ -26,6 +26,9 @@ class Weights(Part):
     """
 
     moves_in_time = False
+    swap_every = 2
+    one_a_group = False
+    """Whether item i is group i."""
     group: Tensor
     groups: int
 

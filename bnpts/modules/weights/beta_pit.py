@@ -1,6 +1,7 @@
 """The probability integral transform from a standard Normal to a Beta stick."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Generator, Tensor
@@ -40,13 +41,18 @@ class BetaPIT(Part):
         log_tail = self.alpha(state)[:, None, None] * torch.log1p(-sticks)
         return -torch.special.ndtri(log_tail.exp())
 
-    def slopes(self, state: State, paths: Tensor) -> tuple[Tensor, Tensor]:
-        """log(1 - xi) and its derivative in eps: quick, and rough in the tails."""
-        alpha = self.alpha(state).view(-1, 1, 1).to(paths.dtype)
-        scaled = paths.clamp(-8, 8).mul_(0.5**0.5)
-        log_tail = torch.erfc(scaled).mul_(0.5).log_()
-        hazard = torch.addcmul(log_tail, scaled, scaled).neg_().exp_()
-        return log_tail / alpha, hazard.mul_(-((2 * math.pi) ** -0.5)).div_(alpha)
+    def slopes(self, state: State) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
+        """From float32 eps, log(1 - xi) and its derivative: quick, and rough in the tails."""
+        inverse = self.alpha(state).reciprocal().view(-1, 1, 1).float()
+        offset, height = -math.log(2) * inverse, -math.sqrt(2 / math.pi) * inverse
+
+        def slopes(paths: Tensor) -> tuple[Tensor, Tensor]:
+            scaled = paths.clamp(-8, 8).mul_(0.5**0.5)
+            tail = torch.erfc(scaled)
+            slope = height / scaled.square_().exp_().mul_(tail)
+            return torch.addcmul(offset, tail.log_(), inverse), slope
+
+        return slopes
 
     def sites(self, state: State, taken: Tensor, passed: Tensor) -> Sites:
         """Gaussian stand-ins for the likelihood `xi^taken (1 - xi)^passed` of each eps.

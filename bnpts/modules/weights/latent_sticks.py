@@ -1,25 +1,22 @@
 """Sticks that move through time: the autoregressive Dirichlet process."""
 
-import math
 from functools import partial
 
+import torch
 from torch import Generator, Tensor
 
 from bnpts.data.panel import Panel
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
-from bnpts.gibbs.hamiltonian import leapfrog
 from bnpts.modules.latent.process import Process
 from bnpts.modules.part import ALLOCATIONS, Moves, Slide
 from bnpts.modules.scalar import Scalar
 from bnpts.modules.weights.base import Truncation, Weights, stick_counts
 from bnpts.modules.weights.beta_pit import BetaPIT
-from bnpts.modules.weights.marginal import Blocks, Marginal
+from bnpts.modules.weights.blocks import Blocks
 from bnpts.modules.weights.path_target import PathPosterior, PathTarget
+from bnpts.modules.weights.trajectory import slide
 from bnpts.numerics import random
 from bnpts.smc import conditional_smc
-
-LEAPS = 2.0
-MOST_LEAPS = 100
 
 
 class LatentSticks(Weights):
@@ -78,16 +75,15 @@ class LatentSticks(Weights):
     def moves(self) -> Moves:
         free = [scalar for scalar in self.scalars() if scalar.free]
         return [
-            Step(self.key("paths"), self._filter_paths, every=2),
+            Step(self.key("paths"), self._filter_paths, every=8),
             *(Step(scalar.entry, Tuned(partial(self._walk, scalar), 0.5)) for scalar in free),
-            Slide(self.key("paths summed out"), self._slide, initial=0.3, target=0.7),
+            Slide(self.key("paths summed out"), partial(slide, self), initial=0.3, target=0.7),
         ]
 
     def transport(
         self, state: State, counts: Tensor, after: Tensor, generator: Generator
     ) -> tuple[State, Tensor]:
-        here, there = self.posterior(state, counts), self.posterior(state, after)
-        return self._carry(state, here, there)
+        return self._carry(state, {}, torch.cat([counts, after]))
 
     def posterior(self, state: State, counts: Tensor) -> PathPosterior:
         """The law of the paths at the state's hyperparameters, given `counts`."""
@@ -106,37 +102,6 @@ class LatentSticks(Weights):
         }
         return Move({self.sticks: renewal.path[..., 0].movedim(0, -1).contiguous()}, statistics)
 
-    def _slide(self, table: Tensor, state: State, generator: Generator, scale: Tensor) -> Move:
-        """A Hamiltonian step on the paths.
-
-        Given the allocations, overlapping clusters trade weight only by a slow random walk, a few
-        items at a time. With those summed out, one trajectory can halve a cluster.
-        """
-        marginal, prior = Marginal(table, self.blocks), self.process(state)
-        diagonal, coupling = (term.mT.float() for term in prior.precision())
-        coupling = coupling[:, 1:]
-
-        def force(paths: Tensor) -> Tensor:
-            log_leave, slope = self.transform.slopes(state, paths)
-            pull = marginal.gradient(log_leave).mul_(slope).addcmul_(diagonal, paths, value=-1)
-            pull[:, 1:].addcmul_(coupling, paths[:, :-1])
-            pull[:, :-1].addcmul_(coupling, paths[:, 1:])
-            return pull
-
-        def log_density(paths: Tensor) -> Tensor:
-            log_weights = self(state | {self.sticks: paths}).mT
-            return marginal.log_likelihood(log_weights) + prior.log_density(paths).sum(1)
-
-        # The mass bounds the curvature. Slow directions have a scale near 1 however many the rows,
-        # so the number of steps grows with their square root.
-        mass = 2 * diagonal + self.blocks.sizes[:, None]
-        steps = min(MOST_LEAPS, math.ceil(LEAPS * self.blocks.width**0.5))
-        start = state[self.sticks].mT.float().contiguous()
-        end, log_ratio = leapfrog(start, force, mass, scale, steps, generator)
-        paths = (state[self.sticks] + (end - start).mT).contiguous()
-        log_ratio = log_ratio + log_density(paths) - log_density(state[self.sticks])
-        return metropolis(state, {self.sticks: paths}, log_ratio, generator)
-
     def _walk(self, scalar: Scalar, state: State, generator: Generator, scale: Tensor) -> Move:
         """A random walk on a hyperparameter that carries the paths along.
 
@@ -144,15 +109,20 @@ class LatentSticks(Weights):
         """
         counts = self.counts(state)
         proposal, log_ratio = scalar.propose(state, generator, scale)
-        here, there = self.posterior(state, counts), self.posterior(state | proposal, counts)
-        paths, gains = self._carry(state, here, there)
+        paths, gains = self._carry(state, proposal, counts.repeat(2, 1, 1))
         return metropolis(state, proposal | paths, log_ratio + gains.sum(1), generator)
 
-    def _carry(
-        self, state: State, here: PathPosterior, there: PathPosterior
-    ) -> tuple[State, Tensor]:
-        """The paths that stand under one guide where the state's stand under the other."""
-        paths = there.guide.colour(here.guide.whiten(state[self.sticks]))
-        return {self.sticks: paths}, there.log_whitened(paths) - here.log_whitened(
-            state[self.sticks]
-        )
+    def _carry(self, state: State, proposal: State, counts: Tensor) -> tuple[State, Tensor]:
+        """The paths that stand under the new guide where the state's stand under the old.
+
+        `counts` are the old and then the new, along the chain axis, so both guides are one batch.
+        """
+        scalars = {
+            scalar.entry: torch.cat([scalar(state), scalar(state | proposal)])
+            for scalar in self.scalars()
+        }
+        both = self.posterior(scalars, counts)
+        here, there = both.guide.halves()
+        paths = there.colour(here.whiten(state[self.sticks]))
+        before, after = both.log_whitened(torch.cat([state[self.sticks], paths])).chunk(2)
+        return {self.sticks: paths}, after - before

@@ -14,7 +14,7 @@ from bnpts.errors import InputError, listing
 from bnpts.gibbs import Move, State, Step
 from bnpts.modules import coefficients
 from bnpts.modules.newton import Expansion, newton_update
-from bnpts.modules.part import Moves, Slide
+from bnpts.modules.part import Moves, Slide, Table
 from bnpts.modules.scalar import number
 from bnpts.modules.weights.base import Truncation, Weights, stick_counts
 from bnpts.numerics import random
@@ -39,6 +39,8 @@ class LogitSticks(Weights):
         scale: by default 1, on centred and scaled terms.
     """
 
+    one_a_group = True
+    swap_every = 16  # a swap refits every stick
     z: Tensor
     products: Tensor
     mean: Tensor
@@ -97,9 +99,9 @@ class LogitSticks(Weights):
     def moves(self) -> Moves:
         """Pólya-Gamma steps need no luck with the start, but crawl where successes are rare."""
         return [
-            Step(self.key("sticks by Polya-Gamma"), self._augment, every=20),
-            Step(self.key("sticks by Newton"), self._newton),
-            Slide(self.key("sticks summed out"), self._slide, initial=1.0, target=0.5, every=4),
+            Step(self.key("sticks by Polya-Gamma"), self._augment, every=64),
+            Step(self.key("sticks by Newton"), self._newton, every=2),
+            Slide(self.key("sticks summed out"), self._slide, initial=1.0, target=0.5, every=16),
         ]
 
     def transport(
@@ -163,12 +165,15 @@ class LogitSticks(Weights):
             logits = law.mean @ self.z.T if remaining else logits
         return law
 
-    def _slide(self, table: Tensor, state: State, generator: Generator, scale: Tensor) -> Move:
+    def _slide(self, table: Table, state: State, generator: Generator, scale: Tensor) -> Move:
         """A random walk on each stick in turn, in steps of very mixed sizes.
 
         Given the allocations, a boundary that separates two clusters cannot pass a single item.
         """
-        sticks, density = state[self.sticks], exponentiate(table.double(), 1, 300)[0]
+        sticks, density = (
+            state[self.sticks],
+            exponentiate(table.of(slice(None)).double(), 1, 300)[0],
+        )
         typical = self._precision(torch.full_like(self.z[:, 0], 1 / len(self.z)))
         noise = Gaussian(self.anchor, cholesky(typical)).colour(random.normal(sticks, generator))
         sizes = scale[:, None, None] * (1.5 * random.normal(sticks[..., :1], generator)).exp()

@@ -20,7 +20,7 @@ from bnpts.modules.kernels.var.gaps import precision_blocks
 from bnpts.modules.kernels.var.moves import VARMoves
 from bnpts.modules.kernels.var.priors import InverseWishart, NormalInverseWishart
 from bnpts.modules.kernels.var.series import Series
-from bnpts.modules.part import ALLOCATIONS, Moves, Variable
+from bnpts.modules.part import ALLOCATIONS, Moves, Table, Variable
 from bnpts.modules.weights.base import Weights
 from bnpts.numerics import random
 from bnpts.numerics.gaussian import Gaussian, cholesky, correlated, inverse, log_diagonal
@@ -220,13 +220,18 @@ class VARKernel(Kernel):
         effects = self.coefficients(state).mT[:, None].expand(-1, dynamics.shape[1], -1, -1)
         return torch.cat([identity.expand_as(dynamics), -dynamics, -effects], 3)
 
-    def forward(self, state: State) -> Tensor:
+    def table(self, state: State) -> Table:
         """From each subject's products, so the cost does not grow with its visits."""
         root = cholesky(state[self.covariance])
         white = torch.linalg.solve_triangular(root[:, None], self.contrast(state), upper=False)
-        squares = (white.mT @ white).flatten(2) @ state[self.products].flatten(2).mT.squeeze(0)
-        volume = log_diagonal(root) + len(self.responses) / 2 * LOG_TWO_PI
-        return squares.mul_(-0.5).addcmul_(volume[:, None, None], self.series.transitions, value=-1)
+        form, products = -0.5 * (white.mT @ white).flatten(2), state[self.products].flatten(2).mT
+        volume = (log_diagonal(root) + len(self.responses) / 2 * LOG_TWO_PI)[:, None, None]
+
+        def of(subjects: slice) -> Tensor:
+            fit = form @ products[..., subjects].squeeze(0)
+            return fit.addcmul_(volume, self.series.transitions[subjects], value=-1)
+
+        return Table(of)
 
     def log_observed(self, state: State) -> Tensor:
         """The same table with missing cells integrated out, given the first visit as seen.

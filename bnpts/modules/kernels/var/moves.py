@@ -33,9 +33,9 @@ class VARMoves:
             *imputation,
             Step(key("dynamics and effects"), self.dynamics),
             Step(key("noise"), self.noise),
-            Step(key("base"), self.base, every=2),
+            Step(key("base"), self.base, every=4),
             # Only the imputation of a first visit depends on this.
-            Step(key("first visit"), self.first_visit, every=1 if imputation else 5),
+            Step(key("first visit"), self.first_visit, every=1 if imputation else 16),
         ]
 
     def start(self, state: State, chains: int, generator: Generator) -> State:

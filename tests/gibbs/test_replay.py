@@ -1,0 +1,73 @@
+"""A CUDA graph repeats recorded operations on fixed buffers. A tape does the same on a CPU."""
+
+from functools import partial
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from bnpts.gibbs import Batch, Scheduler
+from bnpts.gibbs.replay import CudaGraphs, Replay
+from bnpts.numerics import random
+from tests.designs import MODELS, bound
+
+
+class Tape(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.operations = []
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        call = partial(func, *args, **kwargs or {})
+        self.operations.append((call, call()))
+        return self.operations[-1][1]
+
+    def replay(self):
+        for call, outputs in self.operations:
+            for old, new in zip(tree_leaves(outputs), tree_leaves(call()), strict=True):
+                if old.data_ptr() != new.data_ptr():
+                    old.copy_(new)
+
+
+def taped(generator, call):
+    before = generator.get_state()
+    with Tape() as tape:
+        outputs = call()
+    generator.set_state(before)  # recording a graph draws nothing
+    return outputs, tape.replay
+
+
+def draws(name, capture=None, device="cpu"):
+    model, generator = bound(name).to(device), random.seeded(0, device)
+    scheduler = Scheduler(
+        model.schedule(), Batch(model.start(3, generator), generator), model.record
+    )
+    if capture is not None:
+        scheduler.capture = capture(generator)
+    scheduler.run(20, adapt=True)
+    return scheduler.run(65, thin=2)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_replayed_sweeps_give_the_same_draws(name):
+    replayed = draws(name, lambda generator: partial(Replay, record=partial(taped, generator)))
+    torch.testing.assert_close(vars(replayed), vars(draws(name)), rtol=0, atol=0)
+
+
+def test_a_sweep_that_cannot_be_recorded_runs_as_it_is():
+    def refuse(call):
+        raise RuntimeError("a step waits for a value")
+
+    with pytest.warns(UserWarning, match="slower: a step waits"):
+        chunk = draws("density", lambda generator: partial(Replay, record=refuse))
+    assert chunk.draws["psi"].equal(draws("density").draws["psi"])
+
+
+@pytest.mark.cuda
+@pytest.mark.filterwarnings("error:A sweep cannot be replayed")
+@pytest.mark.parametrize("name", MODELS)
+def test_every_sweep_is_captured_on_cuda(name):
+    values = draws(name, CudaGraphs, "cuda").draws["total_log_likelihood"]
+    assert values.isfinite().all()
+    assert len(values.unique()) > 0.9 * values.numel()
