@@ -29,11 +29,11 @@ class Footprint:
 
     @classmethod
     def of(cls, model: Mixture) -> "Footprint":
-        data = sum(value.numel() for value in model.kernel.data().values())
+        table, own = model.components * len(model.items), 8 * model.kernel.footprint()
         sticks = model.components * model.weights.groups
-        working = 24 * model.components * len(model.items) + 200 * sticks + 120 * data
         values = sum(math.prod(map(len, each.axes.values())) for each in model.variables())
-        return cls(working, 8 * (len(model.items) + sticks + data), 8 * values)
+        state = 8 * (len(model.items) + sticks) + own // 4
+        return cls(16 * table + 160 * sticks + own, state, 8 * values)
 
     def kept(self, chains: int, draws: int | None) -> int:
         """How many draws a chain keeps: all that were asked for, or else what fits a budget."""

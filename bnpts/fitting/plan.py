@@ -16,7 +16,7 @@ CUDA_FROM = 8_000_000
 """Table entries, over all chains, from which a GPU is chosen."""
 TABLE_BUDGET = 300_000
 """Table entries in a batch, beyond which more chains no longer come cheap on a core."""
-BATCH_BYTES = 200_000_000
+BATCH_BYTES = 400_000_000
 """The working memory of a batch on a CPU, unless one chain needs more."""
 SHARED_FROM = 30_000_000
 """Table entries times sweeps, counting a small table as `SMALL_TABLE`, that repay a worker."""
@@ -62,7 +62,8 @@ def make_plan(
         chains = chains or 2 ** int(np.clip(math.log2(10 * CUDA_FROM / table), 2, 11))
         cores = 1
     else:
-        room = BATCH_BYTES // footprint.working
+        sticks = model.components * model.weights.groups
+        room = min(BATCH_BYTES // footprint.working, TABLE_BUDGET // sticks)
         cores = cores or (_cores() if max(table, SMALL_TABLE) * sweeps >= SHARED_FROM else 1)
         # More chains give more draws a second, but each must still run as long to converge.
         wanted = 16 * cores if sweeps < math.inf else max(8, 4 * cores)

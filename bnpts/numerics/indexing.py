@@ -1,5 +1,7 @@
 """Sums and selections over batches."""
 
+import itertools
+
 import torch
 from torch import Tensor
 
@@ -30,3 +32,12 @@ def choose(accepted: Tensor, proposed: Tensor, current: Tensor) -> Tensor:
 def columns(table: Tensor, index: Tensor) -> Tensor:
     """`table[:, :, index]`. Selecting the columns of a matrix is twice as fast."""
     return table.flatten(0, 1).index_select(1, index).unflatten(0, table.shape[:2])
+
+
+def accumulate(values: Tensor, dim: int) -> Tensor:
+    """`cumsum_`. A CPU does not vectorise that across a short axis, so whole slices are added."""
+    if values.numel() < 1500 * values.shape[dim] or values.requires_grad or not values.is_cpu:
+        return values.cumsum_(dim)
+    for before, current in itertools.pairwise(values.unbind(dim)):
+        current.add_(before)
+    return values

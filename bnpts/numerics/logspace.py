@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from bnpts.numerics.indexing import accumulate
+
 LOG_TWO_PI = math.log(2 * math.pi)
 TINY = 1e-300
 
@@ -27,7 +29,9 @@ def break_sticks(log_take: Tensor, log_leave: Tensor) -> Tensor:
 
     There is one more component than sticks: the last takes all that is left.
     """
-    return pad(log_take, (0, 0, 0, 1)) + pad(log_leave.cumsum(-2), (0, 0, 1, 0))
+    log_weights = accumulate(pad(log_leave, (0, 0, 1, 0)), -2)
+    log_weights[..., :-1, :].add_(log_take)
+    return log_weights
 
 
 def log_poisson(count: Tensor, log_rate: Tensor) -> Tensor:

@@ -1,11 +1,11 @@
 """Random draws. Each takes a generator, and a tensor whose device and dtype it follows."""
 
-import itertools
 from collections.abc import Sequence
 
 import torch
 from torch import Generator, Tensor
 
+from bnpts.numerics.indexing import accumulate
 from bnpts.numerics.logspace import exponentiate
 
 
@@ -55,7 +55,7 @@ def log_beta(a: Tensor, b: Tensor, generator: Generator) -> tuple[Tensor, Tensor
 def categorical(log_mass: Tensor, dim: int, generator: Generator) -> tuple[Tensor, Tensor]:
     """An index along `dim` drawn in proportion to exp(log_mass), and the log of the total mass."""
     mass, peak = exponentiate(log_mass, dim)
-    cumulative = _accumulate(mass, dim)
+    cumulative = accumulate(mass, dim)
     total = cumulative.select(dim, -1)
     log_total = total.log() + peak
     # The point lies in (0, total], so it passes every leading zero mass and never the last entry.
@@ -70,7 +70,7 @@ def antithetic(log_mass: Tensor, index: Tensor, generator: Generator) -> tuple[T
     """
     mass, peak = exponentiate(log_mass, 1)
     own = mass.gather(1, index[:, None])[:, 0]
-    cumulative = _accumulate(mass, 1)
+    cumulative = accumulate(mass, 1)
     total = cumulative[:, -1]
     log_total = total.log() + peak
     point = total - cumulative.gather(1, index[:, None])[:, 0] + (1 - uniform(own, generator)) * own
@@ -81,12 +81,3 @@ def antithetic(log_mass: Tensor, index: Tensor, generator: Generator) -> tuple[T
 def accept(log_ratio: Tensor, generator: Generator) -> Tensor:
     """The Metropolis decision for each entry. A NaN ratio rejects."""
     return uniform(log_ratio, generator).log() < log_ratio
-
-
-def _accumulate(mass: Tensor, dim: int) -> Tensor:
-    """`cumsum_`. It is not vectorised across a short axis, so there whole slices are added."""
-    if mass.numel() < 1500 * mass.shape[dim]:
-        return mass.cumsum_(dim)
-    for before, current in itertools.pairwise(mass.unbind(dim)):
-        current.add_(before)
-    return mass

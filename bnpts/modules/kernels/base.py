@@ -92,6 +92,10 @@ class Kernel(Part):
         """The attached responses, as entries of the state."""
         raise NotImplementedError
 
+    def footprint(self) -> int:
+        """About how many numbers a chain holds at once while it updates atoms and effects."""
+        return 15 * sum(value.numel() for value in self.data().values())
+
     def entries(self) -> list[str]:
         """The names of those entries."""
         return list(self.data())

@@ -10,7 +10,7 @@ from bnpts.errors import InputError
 from bnpts.gibbs import State
 from bnpts.modules.part import ALLOCATIONS, Moves, Part, Variable
 from bnpts.modules.scalar import Scalar, draw_scalars
-from bnpts.numerics.indexing import sum_by
+from bnpts.numerics.indexing import accumulate, sum_by
 from bnpts.numerics.logspace import break_sticks
 
 Truncation = int | Literal["auto"]
@@ -103,5 +103,5 @@ class Weights(Part):
 
 def stick_counts(counts: Tensor) -> tuple[Tensor, Tensor]:
     """The items that take each stick, and those that pass it: each (chain, stick, group)."""
-    running = counts.cumsum(1)
+    running = accumulate(counts.clone(), 1)
     return counts[:, :-1], running[:, -1:] - running[:, :-1]

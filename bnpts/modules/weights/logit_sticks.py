@@ -153,7 +153,8 @@ class LogitSticks(Weights):
     def _log_density(
         self, sticks: Tensor, logits: Tensor, taken: Tensor, reached: Tensor
     ) -> Tensor:
-        log_likelihood = torch.addcmul(taken * logits, reached, logsigmoid(-logits)).sum(2)
+        by_item = logsigmoid(logits).sub_(logits).mul_(reached).addcmul_(taken, logits)
+        log_likelihood = by_item.sum(2)
         return log_likelihood - 0.5 * ((sticks - self.mean) @ self.root).square().sum(2)
 
     def _laplace(self, taken: Tensor, reached: Tensor) -> Gaussian:
@@ -224,4 +225,5 @@ def _working(logits: Tensor, taken: Tensor, reached: Tensor) -> tuple[Tensor, Te
     """The logistic log likelihood's slope and curvature in each logit."""
     chance = logits.sigmoid()
     expected = reached * chance
-    return taken - expected, torch.addcmul(expected, expected, chance, value=-1)
+    curvature = expected * chance.neg_().add_(1)
+    return expected.neg_().add_(taken), curvature

@@ -165,6 +165,14 @@ class VARKernel(Kernel):
     def with_products(self, y: Tensor) -> State:
         return {self.response: y, self.products: self.series.products(y)}
 
+    def footprint(self) -> int:
+        """Without missing responses, all chains share the data."""
+        series = self.series
+        products = (len(series.first) + len(series.refreshed)) * (
+            2 * len(self.responses) + series.x.shape[1]
+        ) ** 2
+        return 2 * products + 10 * self.y.numel() if len(series.gaps) else 0
+
     def entries(self) -> list[str]:
         return [self.response, self.products]
 
