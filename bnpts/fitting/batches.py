@@ -1,21 +1,23 @@
 """A run's chains as batches, shared out among this process and workers."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import lru_cache
+from pickle import PicklingError
 
 import cloudpickle
 import loky
 import torch
 
-from bnpts.fitting.plan import Plan
+from bnpts.fitting.plan import Plan, table_size
 from bnpts.gibbs import Batch, Chunk, Schedule, Scheduler, Step
 from bnpts.gibbs.replay import CudaGraphs
 from bnpts.models.mixture import Mixture
 
-IDLE_SECONDS = 60
-"""How long workers wait for another fit."""
+SLOW_TABLE = 2_000_000
+"""Table entries at which a chunk takes about as long as starting a worker."""
 
 
 class Batches:
@@ -33,11 +35,14 @@ class Batches:
     ) -> None:
         self.model, self.make_steps, self.plan = model, schedule, plan
         self.steps = Schedule(schedule(model))
-        self._prepare(batches)
+        self._pool: loky.ProcessPoolExecutor | None = None
         self._starting: list[Future[None]] = []
-        if plan.processes > 1:
-            self._pool = loky.get_reusable_executor(plan.processes - 1, timeout=IDLE_SECONDS)
-            self._starting = [self._pool.submit(_start) for _ in range(plan.processes - 1)]
+        self._prepare(batches)
+
+    def close(self) -> None:
+        """Workers serve one fit, since they would not see a module that was reloaded after it."""
+        if self._pool is not None:
+            self._pool.shutdown(kill_workers=True)
 
     @property
     def first(self) -> Batch:
@@ -45,19 +50,18 @@ class Batches:
 
     def run(self, draws: int, thin: int, adapt: bool) -> Chunk:
         """Advance them all. Workers take seconds to start, and until then this process does it."""
-        plan = self.plan
-        ready = all(worker.done() for worker in self._starting)
-        away = {
-            i: self._pool.submit(_advance, self._job, each.batch, plan.threads, draws, thin, adapt)
-            for i, each in enumerate(self.schedulers)
-            if ready and i % plan.processes
-        }
-        with _threads(plan.threads):
-            chunks = {
-                i: each.run(draws, thin, adapt)
-                for i, each in enumerate(self.schedulers)
-                if i not in away
-            }
+        threads, chunks = self.plan.threads, {}
+        away: dict[int, Future[tuple[Batch, Chunk]]] = {}
+        for i, scheduler in enumerate(self.schedulers):
+            if not away and (pool := self._ready_pool()) is not None:
+                away = {
+                    j: pool.submit(_advance, self._job, each.batch, threads, draws, thin, adapt)
+                    for j, each in enumerate(self.schedulers)
+                    if j >= i and j % self.plan.processes
+                }
+            if i not in away:
+                with _threads(threads):
+                    chunks[i] = scheduler.run(draws, thin, adapt)
         for i, each in enumerate(self.schedulers):
             if i in away:
                 each.batch, chunks[i] = away[i].result()
@@ -75,8 +79,20 @@ class Batches:
         # Several batches on a GPU each fill it, and then launching kernels costs nothing beside.
         if self.plan.device.type == "cuda" and len(batches) == 1:
             self.schedulers[0].capture = CudaGraphs(batches[0].generator)
-        if self.plan.processes > 1:
-            self._job = cloudpickle.dumps((self.model, self.make_steps))
+        try:
+            shared = self.plan.processes > 1
+            self._job = cloudpickle.dumps((self.model, self.make_steps)) if shared else b""
+        except (PicklingError, TypeError) as error:
+            warnings.warn(f"This fit cannot be sent to other cores: {error}", stacklevel=2)
+            self._job = b""
+
+    def _ready_pool(self) -> loky.ProcessPoolExecutor | None:
+        """The workers, once they have started. Where batches are slow, waiting is quicker."""
+        if self._job and self._pool is None:
+            self._pool = loky.ProcessPoolExecutor(self.plan.processes - 1)
+            self._starting = [self._pool.submit(_start) for _ in range(self.plan.processes - 1)]
+        slow = table_size(self.model) * self.plan.batches[0] > SLOW_TABLE
+        return self._pool if slow or all(each.done() for each in self._starting) else None
 
 
 @contextmanager

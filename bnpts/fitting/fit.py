@@ -96,6 +96,7 @@ def fit(
         _announce(model)
         watchers.append(ProgressBar(convergence))
     with ExitStack() as stack:
+        stack.callback(batches.close)
         for callback in [*watchers, *callbacks]:
             stack.callback(callback.close)
         run = Run(batches, [*watchers, *callbacks])

@@ -1,7 +1,9 @@
 """What a run will need, so that one that cannot fit is refused before it starts."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 import torch
@@ -64,7 +66,11 @@ def available(device: torch.device) -> int:
     if device.type == "cuda":
         idle = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + idle
-    return psutil.virtual_memory().available
+    free = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):  # a container's own limit, where it has one
+        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
+        free = min(free, limit - psutil.Process().memory_info().rss)
+    return free
 
 
 def _gb(size: int) -> str:

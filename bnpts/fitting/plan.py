@@ -77,6 +77,8 @@ def make_plan(
     batches = [superchain * len(part) for part in np.array_split(range(starts), count)]
     at_once = min(cores, count)
     processes = min(at_once, footprint.batches_at_once(batches, device))
+    if multiprocessing.current_process().daemon:  # it may not start processes
+        processes = 1
     return Plan(device, batches, superchain, processes, cores // at_once)
 
 
@@ -90,7 +92,7 @@ def choose_warmup(model: Mixture) -> int:
 
 
 def _cores() -> int:
-    if multiprocessing.current_process().daemon:  # it may not start processes
+    if multiprocessing.parent_process() is not None:  # its siblings have the other cores
         return 1
     return min(torch.get_num_threads(), loky.cpu_count())
 

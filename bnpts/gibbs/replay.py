@@ -1,5 +1,6 @@
 """Sweeps replayed as CUDA graphs, which launch their thousands of small kernels in one call."""
 
+import gc
 import warnings
 from collections.abc import Callable
 
@@ -44,16 +45,22 @@ class CudaGraphs:
 
     def __init__(self, generator: Generator) -> None:
         self.generator, self.pool = generator, torch.cuda.graph_pool_handle()
+        self.stream = torch.cuda.Stream(generator.device)
+        self.failure: RuntimeError | None = None
 
     def __call__(self, sweep: Sweep) -> Sweep:
         return Replay(sweep, self._record)
 
     def _record(self, call: Callable[[], Swept]) -> tuple[Swept, Callable[[], None]]:
-        graph, device = torch.cuda.CUDAGraph(), self.generator.device
+        if self.failure is not None:
+            raise self.failure
+        gc.collect()  # an old graph that was destroyed while recording would spoil this one
+        graph = torch.cuda.CUDAGraph()
         graph.register_generator_state(self.generator)
-        with (
-            torch.cuda.device(device),
-            torch.cuda.graph(graph, self.pool, torch.cuda.Stream(device)),
-        ):
-            outputs = call()
-        return outputs, graph.replay
+        try:
+            # The outer context restores the stream even if the recording cannot be ended.
+            with torch.cuda.stream(self.stream), torch.cuda.graph(graph, self.pool, self.stream):
+                return call(), graph.replay
+        except RuntimeError as error:
+            self.failure = error
+            raise

@@ -21,6 +21,8 @@ _BY_QUANTILE = (
     *(dist.Uniform, dist.Normal, dist.LogNormal, dist.HalfNormal, dist.Exponential),
     *(dist.Cauchy, dist.HalfCauchy, dist.Laplace, dist.Weibull, LogUniform, Grid),
 )
+# These build a zero on the host, which a CUDA graph cannot hold, so they are truncations here.
+_HALVES = {dist.HalfNormal: dist.Normal, dist.HalfCauchy: dist.Cauchy}
 FAMILIES = (*_BY_QUANTILE, dist.Gamma, dist.InverseGamma, dist.Beta)
 
 
@@ -127,10 +129,12 @@ class Scalar(Part):
 
     def _prior(self) -> dist.Distribution:
         assert self.family is not None
+        if self.family in _HALVES:
+            return _HALVES[self.family](self.anchor, self.parameters_[0], validate_args=False)
         return self.family(*self.parameters_.unbind(), validate_args=False)  # type: ignore[misc, arg-type]
 
     def _truncate(self, low: float, high: float) -> None:
-        prior = self._prior()
+        prior, low = self._prior(), max(low, 0.0) if self.family in _HALVES else low
         start = float(getattr(prior.support, "lower_bound", -math.inf))
         end = float(getattr(prior.support, "upper_bound", math.inf))
         self.low, self.high = max(low, start), min(high, end)

@@ -39,7 +39,7 @@ def test_the_draws_do_not_depend_on_which_process_ran_a_batch(name, monkeypatch)
     settings = {"chains": 5, "cores": 2, "warmup": 120, "thin": 1, "schedule": whoami}
     threads, processes = torch.get_num_threads(), Processes()
     with monkeypatch.context() as patch:
-        patch.setattr("concurrent.futures.Future.done", lambda future: True)  # wait for workers
+        patch.setattr("bnpts.fitting.batches.SLOW_TABLE", 0)  # wait for workers
         shared = fit(name, callbacks=[processes], **settings)
     assert len(processes.seen) == 2
     assert shared.settings.batches == [3, 2]
@@ -98,3 +98,19 @@ def test_nested_r_hat_accepts_short_chains_that_forgot_their_start():
     table = diagnose({"sticky": sticky, "remembering": remembering}, superchain=128)
     assert table.status.tolist() == ["ok", "chains disagree"]
     assert diagnose({"sticky": sticky}).r_hat.item() > 1.2
+
+
+def test_a_schedule_that_cannot_be_pickled_runs_here_with_the_same_draws(tmp_path):
+    with (tmp_path / "log").open("w") as log, pytest.warns(UserWarning, match="other cores"):
+        result = fit(cores=2, schedule=lambda model: log.write("built") and model.schedule())
+    assert result.posterior.equals(fit(cores=2).posterior)
+
+
+def test_workers_follow_a_change_of_truncation(monkeypatch):
+    model = bnpts.Mixture(bnpts.DirichletSticks(), designs.normal())
+    settings = {"cores": 2, "chains": 4, "warmup": 300, "draws": 20, "seed": 1, "progress": False}
+    monkeypatch.setattr("bnpts.fitting.batches.SLOW_TABLE", 0)
+    shared = bnpts.fit(model, designs.table(), **settings)
+    monkeypatch.setattr(memory, "WORKER_BYTES", 10**15)
+    assert shared.settings.truncation != 32
+    assert bnpts.fit(model, designs.table(), **settings).posterior.equals(shared.posterior)

@@ -7,7 +7,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from bnpts.gibbs import Batch, Scheduler
+from bnpts.gibbs import Batch, Move, Schedule, Scheduler, Step
 from bnpts.gibbs.replay import CudaGraphs, Replay
 from bnpts.numerics import random
 from tests.designs import MODELS, bound
@@ -19,6 +19,8 @@ class Tape(TorchDispatchMode):
         self.operations = []
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        # A tensor made from Python data is copied from the host. Filling an index with 0 is not.
+        assert func is not torch.ops.aten.lift_fresh.default or args[0].dtype is torch.int64
         call = partial(func, *args, **kwargs or {})
         self.operations.append((call, call()))
         return self.operations[-1][1]
@@ -71,3 +73,15 @@ def test_every_sweep_is_captured_on_cuda(name):
     values = draws(name, CudaGraphs, "cuda").draws["total_log_likelihood"]
     assert values.isfinite().all()
     assert len(values.unique()) > 0.9 * values.numel()
+
+
+@pytest.mark.cuda
+def test_a_step_that_reads_a_value_still_runs_on_cuda():
+    def move(state, generator):
+        return Move({"x": random.normal(state["x"], generator) + 0 * state["x"].sum().item()})
+
+    generator = random.seeded(0, "cuda")
+    batch = Batch({"x": torch.zeros(2, device="cuda")}, generator)
+    scheduler = Scheduler(Schedule([Step("x", move)]), batch, capture=CudaGraphs(generator))
+    with pytest.warns(UserWarning, match="slower"):
+        assert len(scheduler.run(5).draws["x"].unique()) == 10
