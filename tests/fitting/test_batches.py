@@ -107,7 +107,7 @@ def test_a_schedule_that_cannot_be_pickled_runs_here_with_the_same_draws(tmp_pat
 
 
 def test_workers_follow_a_change_of_truncation(monkeypatch):
-    model = bnpts.Mixture(bnpts.DirichletSticks(), designs.normal())
+    model = bnpts.Mixture(bnpts.DirichletSticks(0.3), designs.normal())
     settings = {"cores": 2, "chains": 4, "warmup": 300, "draws": 20, "seed": 1, "progress": False}
     monkeypatch.setattr("bnpts.fitting.batches.SLOW_TABLE", 0)
     shared = bnpts.fit(model, designs.table(), **settings)

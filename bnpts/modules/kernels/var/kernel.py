@@ -15,8 +15,8 @@ from bnpts.gibbs import State
 from bnpts.modules.effects.base import Effect, Scale
 from bnpts.modules.effects.regression import Regression
 from bnpts.modules.kernels.base import Display, GaussianAtoms, Kernel
+from bnpts.modules.kernels.var import imputation
 from bnpts.modules.kernels.var.first_visit import FirstVisit
-from bnpts.modules.kernels.var.gaps import precision_blocks
 from bnpts.modules.kernels.var.moves import VARMoves
 from bnpts.modules.kernels.var.priors import InverseWishart, NormalInverseWishart
 from bnpts.modules.kernels.var.series import Series
@@ -24,7 +24,7 @@ from bnpts.modules.part import ALLOCATIONS, Moves, Table, Variable
 from bnpts.modules.weights.base import Weights
 from bnpts.numerics import random
 from bnpts.numerics.gaussian import Gaussian, cholesky, correlated, inverse, log_diagonal
-from bnpts.numerics.indexing import sum_by, take
+from bnpts.numerics.indexing import take
 from bnpts.numerics.logspace import LOG_TWO_PI
 
 
@@ -242,50 +242,10 @@ class VARKernel(Kernel):
         return Table(of)
 
     def log_observed(self, state: State) -> Tensor:
-        """The same table with missing cells integrated out, given the first visit as seen.
-
-        At any filling m, `p(observed) = p(observed, m) / p(m | observed)`.
-        """
-        table, series = self(state), self.series
-        if not len(series.gaps):
-            return table
-        first = state[self.response][:, series.first]
-        table += self.first_visit.log_unseen(state, first, self.seen[series.first])[:, None]
-        for k in range(table.shape[1]):
-            allocations = torch.full_like(table[:, 0], k, dtype=torch.long)
-            laws = self.gap_laws(state | {ALLOCATIONS: allocations})
-            for gaps, law in zip(self.series.gaps, laws, strict=True):
-                padding = (~gaps.real).sum(1, dtype=table.dtype)
-                filled = law.log_density(self.anchor) + padding * (LOG_TWO_PI / 2)
-                table[:, k] -= sum_by(filled, gaps.subject, table.shape[2])
-        return table
-
-    def gap_laws(self, state: State) -> list[Gaussian]:
-        """For each group of gaps, the law of the change from the state's filling."""
-        series, y = self.series, state[self.response]
-        later, precision = series.later, inverse(state[self.covariance])
-        mean, covariance = self.first_visit(state)
-        first_precision = inverse(covariance)
-        dynamics = take(state[self.dynamics], state[ALLOCATIONS][:, series.subject[later]])
-        pull = (
-            self.expect(state, dynamics, y[:, later - 1], series.x[later]) - y[:, later]
-        ) @ precision
-        score = pull.new_zeros(len(pull), *y.shape[1:]).index_add_(1, later, pull)
-        score.index_add_(1, later - 1, (pull[..., None] * dynamics).sum(2), alpha=-1)
-        score.index_add_(1, series.first, (mean - y[:, series.first]) @ first_precision)
-        blocks = precision_blocks(state[self.dynamics], precision, first_precision)
-        return [gaps(blocks, state[ALLOCATIONS], score) for gaps in series.gaps]
+        return imputation.log_observed(self, state)
 
     def impute(self, state: State, generator: Generator) -> State:
-        """The missing cells, from their joint law given everything else."""
-        if not len(self.series.gaps):
-            return {}
-        y = state[self.response].expand(len(state[ALLOCATIONS]), -1, -1).clone()
-        for gaps, law in zip(self.series.gaps, self.gap_laws(state), strict=True):
-            y.flatten(1).index_add_(
-                1, gaps.cells.flatten(), (law.draw(generator) * gaps.real).flatten(1)
-            )
-        return {self.response: y, self.products: self.series.refresh(state[self.products], y)}
+        return imputation.impute(self, state, generator)
 
     def expect(self, state: State, dynamics: Tensor, lag: Tensor, x: Tensor) -> Tensor:
         """The mean (chain, row, response) of visits with these dynamics, lags and terms."""
