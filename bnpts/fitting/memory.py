@@ -22,7 +22,7 @@ KEPT_BYTES = 400_000_000
 class Footprint:
     """Bytes a chain: at the peak of a sweep, in its state, and in one draw of the posterior.
 
-    The factors count the temporaries alive at once, and were rounded up from measured peaks.
+    The factors are estimates of the temporaries alive at once, at the starting truncation.
     """
 
     working: int

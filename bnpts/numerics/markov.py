@@ -70,6 +70,12 @@ class GaussianChain:
         coupling = self.slope * inverse
         return inverse + pad(self.slope * coupling, (-1, 1)), coupling
 
+    def dense_precision(self) -> Tensor:
+        """The precision matrix, (..., time, time)."""
+        diagonal, coupling = self.precision()
+        below = torch.diag_embed(coupling[..., 1:], -1)
+        return torch.diag_embed(diagonal) - below - below.mT
+
     def given(self, sites: Sites) -> "GaussianChain":
         """This chain times `sites`, normalised, by a backward information filter.
 

@@ -9,8 +9,9 @@ from torch.distributions import Normal
 
 from bnpts import Mixture, PoissonKernel
 from bnpts.data.panel import Panel
+from bnpts.modules.latent.ar1 import AR1
 from bnpts.modules.weights.blocks import Blocks
-from bnpts.modules.weights.trajectory import through_sticks
+from bnpts.modules.weights.trajectory import restoring_force, through_sticks
 from bnpts.numerics import random
 from bnpts.numerics.logspace import break_sticks, log1mexp
 from tests import designs
@@ -57,3 +58,13 @@ def test_the_hand_written_gradient_matches_autograd(generator):
     )
     found = through_sticks(Blocks(group, 4).pull(table), 4, table)(log_leave.detach())
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("times", [1, 5, 70])
+def test_the_priors_pull_matches_autograd_for_few_and_many_times(times, generator):
+    process = AR1()
+    process.times = times
+    prior = process({"psi": torch.tensor([0.8, -0.3])})
+    paths = random.normal(torch.zeros(2, 3, times), generator).requires_grad_()
+    (expected,) = torch.autograd.grad(prior.log_density(paths).sum(), paths)
+    torch.testing.assert_close(restoring_force(prior)(paths.detach().mT).mT, expected)

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 from torch.distributions import HalfNormal
-from torch.nn.functional import pad
 
 from bnpts.data.panel import Panel
 from bnpts.errors import InputError
@@ -142,9 +141,7 @@ class Trend(Effect):
 
     def _exchange(self, units: UnitEffect, state: State, generator: Generator) -> Move:
         """What all units' paths have in common may as well be trend: the priors alone decide."""
-        diagonal, coupling = (term[:, 0] for term in units.chain(state).precision())
-        below = pad(torch.diag_embed(coupling), (-1, 1))
-        shared, own = torch.diag_embed(diagonal) - below - below.mT, inverse(self.covariance(state))
+        shared, own = units.chain(state).dense_precision()[:, 0], inverse(self.covariance(state))
         paths, path = state[units.paths], state[self.path]
         shift = paths.sum(1, keepdim=True) @ shared - path[:, None] @ own
         c = Gaussian.from_information(paths.shape[1] * shared + own, shift[:, 0]).draw(generator)

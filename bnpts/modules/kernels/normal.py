@@ -53,6 +53,8 @@ class NormalKernel(LocationKernel):
 
     def attach(self, rows: Panel) -> Panel:
         super().attach(rows)
+        if len(self.effects):  # rows with equal responses then differ, so knots cannot stand in
+            return rows
         y = np.nan_to_num(rows.numbers(self.responses[0]))
         knots = choose_knots(y, 25 + 1.5 * len(y) ** 0.45)
         neighbours, shares = interpolate(y, y[knots])
@@ -91,9 +93,10 @@ class NormalKernel(LocationKernel):
         def of(rows: slice) -> Tensor:
             return (y[:, None, rows] - locations[..., None]).square_().mul_(sharpness).add_(height)
 
+        if len(self.effects):
+            return Table(of)
         motion = partial(NormalMotion, self, state)
-        sketch = Sketch(len(self.knots), self.neighbours, self.shares, motion)
-        return Table(of, None if len(self.effects) else sketch)
+        return Table(of, Sketch(len(self.knots), self.neighbours, self.shares, motion))
 
     def simulate(self, state: State, generator: Generator) -> State:
         deviation = take(state[self.precisions], state[ALLOCATIONS]).rsqrt()

@@ -20,6 +20,7 @@ from bnpts.modules.part import Proposal, Table
 from bnpts.modules.weights.blocks import FLOOR
 from bnpts.numerics import random
 from bnpts.numerics.indexing import sum_by
+from bnpts.numerics.markov import GaussianChain
 
 if TYPE_CHECKING:
     from bnpts.modules.weights.latent_sticks import LatentSticks
@@ -49,8 +50,8 @@ def slide(
     else:
         atoms, most, pull = None, MOST_LEAPS, blocks.pull(table.of(slice(None)))
 
-    diagonal, coupling = (term.mT.float() for term in prior.precision())
-    restore, slopes = _restoring_force(diagonal, coupling), weights.transform.slopes(state)
+    diagonal = prior.precision()[0].mT.float()
+    restore, slopes = restoring_force(prior), weights.transform.slopes(state)
     gradient = through_sticks(pull, weights.components, step)
 
     def force(paths: Tensor) -> Tensor:
@@ -73,9 +74,8 @@ def through_sticks(
     """From a gradient in the weights (chain, group, component), that in log(1 - xi)."""
     before = like.new_ones(components - 1, components).triu(1)
     own = torch.eye(components, dtype=like.dtype, device=like.device)
-    takes = own - pad(
-        own, (0, 0, 1, -1)
-    )  # a weight is what is left before its stick, less that after
+    # A weight is what is left before its stick, less what is left after.
+    takes = own - pad(own, (0, 0, 1, -1))
     before_back, takes_back = before.T, takes.T
 
     def gradient(log_leave: Tensor) -> Tensor:
@@ -85,13 +85,13 @@ def through_sticks(
     return gradient
 
 
-def _restoring_force(diagonal: Tensor, coupling: Tensor) -> Callable[[Tensor], Tensor]:
+def restoring_force(prior: GaussianChain) -> Callable[[Tensor], Tensor]:
     """The prior's pull on paths (chain, time, stick). For few times, one product is quickest."""
-    if diagonal.shape[1] > DENSE_TIMES:
-        return lambda paths: (
-            coupling * pad(paths, (0, 0, 1, -1))
-            + pad(coupling * paths, (0, 0, -1, 1))
-            - diagonal * paths
-        )
-    below = torch.diag_embed(coupling[:, 1:, 0], -1)
-    return partial(torch.bmm, below + below.mT - torch.diag_embed(diagonal[..., 0]))
+    if prior.scale.shape[-1] <= DENSE_TIMES:
+        return partial(torch.bmm, -prior.dense_precision()[:, 0].float())
+    diagonal, coupling = (term.mT.float() for term in prior.precision())
+    return lambda paths: (
+        coupling * pad(paths, (0, 0, 1, -1))
+        + pad(coupling * paths, (0, 0, -1, 1))
+        - diagonal * paths
+    )
