@@ -1,9 +1,12 @@
 from . import examples as examples
+from .app.config import Config as Config
+from .app.sweep import sweep as sweep
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import InputError as InputError
 from .errors import SamplingError as SamplingError
 from .fitting.backtest import backtest as backtest
 from .fitting.fit import fit as fit
+from .fitting.resume import resume as resume
 from .gibbs import Callback as Callback
 from .gibbs import Move as Move
 from .gibbs import Step as Step
@@ -28,6 +31,6 @@ from .modules.weights.dirichlet_sticks import DirichletSticks as DirichletSticks
 from .modules.weights.latent_sticks import LatentSticks as LatentSticks
 from .modules.weights.logit_sticks import LogitSticks as LogitSticks
 from .results.comparison import compare as compare
+from .results.files import export as export
 from .results.result import Result as Result
 from .results.result import load as load
-from .results.storage import export as export

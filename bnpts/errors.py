@@ -1,5 +1,6 @@
 """The errors that users see, and the wording they share."""
 
+import difflib
 from collections.abc import Iterable
 
 
@@ -20,3 +21,10 @@ def listing(things: Iterable[object], most: int = 5) -> str:
     words = [repr(str(thing)) if isinstance(thing, str) else str(thing) for thing in things]
     rest = f" and {len(words) - most} more" if len(words) > most else ""
     return ", ".join(words[:most]) + rest
+
+
+def nearest(word: str, valid: Iterable[str]) -> str:
+    """A sentence that suggests the valid word most like `word`, if any is."""
+    folded = {name.casefold(): name for name in valid}
+    near = difflib.get_close_matches(word.casefold(), folded, n=1, cutoff=0.5)
+    return f" Did you mean {folded[near[0]]!r}?" if near else ""

@@ -6,6 +6,15 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+__all__ = [
+    "disease_map",
+    "disease_neighbours",
+    "dose_escalation",
+    "gapminder",
+    "glaucoma",
+    "var_groups",
+]
+
 
 def gapminder() -> pd.DataFrame:
     """Life expectancy, population and GDP of 142 countries, every five years from 1952 to 2007.
@@ -37,23 +46,29 @@ def dose_escalation(patients: int = 52, seed: int = 0) -> pd.DataFrame:
     return pd.DataFrame(columns | {"log_count": rng.normal(curve + dose, 0.25)})
 
 
-def disease_map(side: int = 6, years: int = 8, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Simulated cases on a square grid of areas, and the grid's edge list.
+def disease_map(side: int = 6, years: int = 8, seed: int = 0) -> pd.DataFrame:
+    """Simulated cases on a square grid of areas, whose graph is `disease_neighbours`.
 
     The rate is 1 or 2 per 1,000, times a smooth spatial effect. The high rate spreads from 10% of
     the areas to 60%.
     """
     rng = np.random.default_rng(seed)
-    grid = np.array([[f"r{row}c{col}" for col in range(side)] for row in range(side)])
-    first = np.concatenate([grid[:-1].ravel(), grid[:, :-1].ravel()])
-    second = np.concatenate([grid[1:].ravel(), grid[:, 1:].ravel()])
+    grid = _grid(side)
     year, row, col = (axis.ravel() for axis in np.mgrid[:years, :side, :side])
     spatial = 0.2 * np.sin(np.pi * row / side) + 0.15 * np.cos(np.pi * col / side)
     high = rng.random(len(year)) < np.linspace(0.1, 0.6, years)[year]
     population = rng.integers(20_000, 200_000, (side, side))[row, col]
     cases = rng.poisson(population * 1e-3 * (1 + high) * np.exp(spatial))
     table = {"area": grid[row, col], "year": 2010 + year, "cases": cases, "population": population}
-    return pd.DataFrame(table), pd.DataFrame({"area": first, "neighbour": second})
+    return pd.DataFrame(table)
+
+
+def disease_neighbours(side: int = 6) -> pd.DataFrame:
+    """The edge list of `disease_map`."""
+    grid = _grid(side)
+    first = np.concatenate([grid[:-1].ravel(), grid[:, :-1].ravel()])
+    second = np.concatenate([grid[1:].ravel(), grid[:, 1:].ravel()])
+    return pd.DataFrame({"area": first, "neighbour": second})
 
 
 def glaucoma(patients: int = 108, seed: int = 0) -> pd.DataFrame:
@@ -120,6 +135,10 @@ def var_groups(
         zip(["y1", "y2", "y3"], _autoregress(np.array(dynamics)[group], inputs).T, strict=True)
     )
     return _long("subject", responses, {"z1": z[:, 0], "z2": z[:, 1], "group": group})
+
+
+def _grid(side: int) -> np.ndarray:
+    return np.array([[f"r{row}c{col}" for col in range(side)] for row in range(side)])
 
 
 def _autoregress(dynamics: np.ndarray, inputs: np.ndarray) -> np.ndarray:

@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bnpts.data.ids import as_text
 from bnpts.data.panel import Panel
 from bnpts.data.table import TableLike
 from bnpts.data.visits import Visits
 from bnpts.errors import InputError
-from bnpts.fitting.checks import check_model
-from bnpts.fitting.fit import fit
+from bnpts.fitting.fit import fit, read_panel
 from bnpts.models.mixture import Mixture
 from bnpts.results.draws import steps
 from bnpts.results.held_out import HeldOut
@@ -36,9 +36,22 @@ def backtest(
         subjects: or hold out this share of the units, the same ones for every model.
         settings: the other arguments of `fit`.
     """
-    check_model(model)
     levels_of(interval)
-    panel = Panel.read(data, unit, time, settings.get("time_step"))
+    time_step = settings.pop("time_step", None)
+    panel = read_panel(model, data, unit, time, time_step)
+    kept, held, time_step = hold_out(model, panel, time_step, horizon, subjects)
+    result = fit(model, kept, unit=unit, time=time, time_step=time_step, **settings)
+    return result.score(held, interval)
+
+
+def hold_out(
+    model: Mixture,
+    panel: Panel,
+    time_step: float | str | None,
+    horizon: int | None,
+    subjects: float | None,
+) -> tuple[pd.DataFrame, pd.DataFrame, float | str | None]:
+    """The rows to fit, the rows to score, and the time step that puts both on one grid."""
     if (horizon is None) == (subjects is None):
         raise InputError("Give either `horizon` or `subjects`.")
     if horizon is None:
@@ -52,8 +65,7 @@ def backtest(
     else:
         held = panel.times >= panel.grid_size("A back-test") - steps(horizon, 1)
         step, word = panel.timeline.step, panel.timeline.calendar.unit
-        settings["time_step"] = step if word == "number" else f"{step} {word}s"
+        time_step = step if word == "number" else f"{step} {word}s"
     if held.all() or not held.any():
         raise InputError(f"That holds out {held.sum():,} of the {len(held):,} rows.")
-    result = fit(model, panel.table[~held], unit=unit, time=time, **settings)
-    return result.score(panel.table[held], interval)
+    return panel.table[~held], panel.table[held], time_step

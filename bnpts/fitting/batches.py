@@ -1,48 +1,66 @@
 """A run's chains as batches, shared out among this process and workers."""
 
+import dataclasses
+import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from functools import lru_cache
-from pickle import PicklingError
 
 import cloudpickle
 import loky
 import torch
+from torch.utils._pytree import tree_map
 
-from bnpts.fitting.plan import Plan, table_size
+from bnpts.fitting.plan import Plan, local_processes, table_size
+from bnpts.fitting.workers import start_pool
 from bnpts.gibbs import Batch, Chunk, Schedule, Scheduler, Step
 from bnpts.gibbs.replay import CudaGraphs
 from bnpts.models.mixture import Mixture
+from bnpts.numerics import random
 
 SLOW_TABLE = 2_000_000
 """Table entries at which a chunk takes about as long as starting a worker."""
+
+MakeSteps = Callable[[Mixture], Iterable[Step]]
 
 
 class Batches:
     """Each batch has its own generator, so its draws do not depend on where it runs.
 
-    Processes, and not threads: a sweep is mostly small operations, which hold Python's lock.
+    With an `executor`, all run there. Without one, this process shares them with workers of its
+    own: processes, since a sweep is mostly small operations, which hold Python's lock.
     """
 
     def __init__(
-        self,
-        model: Mixture,
-        schedule: Callable[[Mixture], Iterable[Step]],
-        batches: list[Batch],
-        plan: Plan,
+        self, model: Mixture, schedule: MakeSteps, plan: Plan, executor: Executor | None
     ) -> None:
-        self.model, self.make_steps, self.plan = model, schedule, plan
+        self.model, self.make_steps, self.plan, self.executor = model, schedule, plan, executor
         self.steps = Schedule(schedule(model))
+        self.processes = 1 if executor else local_processes(model, plan)
         self._pool: loky.ProcessPoolExecutor | None = None
         self._starting: list[Future[None]] = []
-        self._prepare(batches)
+        self._away: dict[int, Future[bytes]] = {}
+
+    def load(self, batches: list[Batch]) -> None:
+        # Several batches on a GPU each fill it, and then launching kernels costs nothing beside.
+        replayed = self.plan.device.type == "cuda" and len(batches) == 1
+        capture = CudaGraphs(batches[0].generator) if replayed else lambda sweep: sweep
+        self.schedulers = [Scheduler(self.steps, b, self.model.record, capture) for b in batches]
+        self._job = b""
+        if self.executor is not None or self.processes > 1:
+            try:
+                self._job = cloudpickle.dumps((self.model, self.make_steps))
+            except (pickle.PicklingError, TypeError) as error:
+                warnings.warn(f"This fit cannot be sent to other cores: {error}", stacklevel=2)
 
     def close(self) -> None:
         """Workers serve one fit, since they would not see a module that was reloaded after it."""
         if self._pool is not None:
             self._pool.shutdown(kill_workers=True)
+        for future in self._away.values():
+            future.cancel()
 
     @property
     def first(self) -> Batch:
@@ -50,21 +68,22 @@ class Batches:
 
     def run(self, draws: int, thin: int, adapt: bool) -> Chunk:
         """Advance them all. Workers take seconds to start, and until then this process does it."""
-        threads, chunks = self.plan.threads, {}
-        away: dict[int, Future[tuple[Batch, Chunk]]] = {}
+        chunks, self._away = {}, {}
         for i, scheduler in enumerate(self.schedulers):
-            if not away and (pool := self._ready_pool()) is not None:
-                away = {
-                    j: pool.submit(_advance, self._job, each.batch, threads, draws, thin, adapt)
+            if not self._away and (pool := self._ready_pool()) is not None:
+                self._away = {
+                    j: pool.submit(
+                        _advance, self._job, pickle.dumps(each.batch), self.plan, draws, thin, adapt
+                    )
                     for j, each in enumerate(self.schedulers)
-                    if j >= i and j % self.plan.processes
+                    if j >= i and (pool is self.executor or j % self.processes)
                 }
-            if i not in away:
-                with _threads(threads):
+            if i not in self._away:
+                with _threads(self.plan.threads):
                     chunks[i] = scheduler.run(draws, thin, adapt)
         for i, each in enumerate(self.schedulers):
-            if i in away:
-                each.batch, chunks[i] = away[i].result()
+            if i in self._away:
+                each.batch, chunks[i] = pickle.loads(self._away[i].result())
             each.batch.check(chunks[i])
         return Chunk.join([chunks[i] for i in sorted(chunks)])
 
@@ -72,25 +91,17 @@ class Batches:
         batches = [each.batch for each in self.schedulers]
         for batch in batches:
             batch.state = self.model.resize(batch.state, components, batch.generator)
-        self._prepare(batches)
+        self.load(batches)
 
-    def _prepare(self, batches: list[Batch]) -> None:
-        self.schedulers = [Scheduler(self.steps, batch, self.model.record) for batch in batches]
-        # Several batches on a GPU each fill it, and then launching kernels costs nothing beside.
-        if self.plan.device.type == "cuda" and len(batches) == 1:
-            self.schedulers[0].capture = CudaGraphs(batches[0].generator)
-        try:
-            shared = self.plan.processes > 1
-            self._job = cloudpickle.dumps((self.model, self.make_steps)) if shared else b""
-        except (PicklingError, TypeError) as error:
-            warnings.warn(f"This fit cannot be sent to other cores: {error}", stacklevel=2)
-            self._job = b""
-
-    def _ready_pool(self) -> loky.ProcessPoolExecutor | None:
+    def _ready_pool(self) -> Executor | None:
         """The workers, once they have started. Where batches are slow, waiting is quicker."""
-        if self._job and self._pool is None:
-            self._pool = loky.ProcessPoolExecutor(self.plan.processes - 1)
-            self._starting = [self._pool.submit(_start) for _ in range(self.plan.processes - 1)]
+        if not self._job:
+            return None
+        if self.executor is not None:
+            return self.executor
+        if self._pool is None:
+            self._pool = start_pool(self.processes - 1)
+            self._starting = [self._pool.submit(_start) for _ in range(self.processes - 1)]
         slow = table_size(self.model) * self.plan.batches[0] > SLOW_TABLE
         return self._pool if slow or all(each.done() for each in self._starting) else None
 
@@ -110,14 +121,24 @@ def _start() -> None:
 
 
 @lru_cache(1)
-def _open(job: bytes) -> tuple[Mixture, Schedule]:
-    model, schedule = cloudpickle.loads(job)
-    return model, Schedule(schedule(model))
+def _open(job: bytes, device: str | None) -> tuple[Mixture, Schedule]:
+    model, schedule = pickle.loads(job)
+    return model.to(device), Schedule(schedule(model))
 
 
-def _advance(
-    job: bytes, batch: Batch, threads: int, draws: int, thin: int, adapt: bool
-) -> tuple[Batch, Chunk]:
-    model, steps = _open(job)
-    with _threads(threads):
-        return batch, Scheduler(steps, batch, model.record).run(draws, thin, adapt)
+def _advance(job: bytes, sent: bytes, plan: Plan, draws: int, thin: int, adapt: bool) -> bytes:
+    """Bytes in and out, so that any executor can carry the call, and repeat it."""
+    (model, steps), batch = _open(job, plan.worker_device), pickle.loads(sent)
+    generator = batch.generator
+    if plan.worker_device is not None:  # the caller has no such device, nor a generator for it
+        seed = int(torch.randint(2**62, (), generator=generator))
+        batch = _moved(batch, random.seeded(seed, plan.worker_device))
+    with _threads(plan.threads):
+        chunk = Scheduler(steps, batch, model.record).run(draws, thin, adapt)
+    chunk = Chunk(*tree_map(torch.Tensor.cpu, (chunk.draws, chunk.statistics)))
+    return pickle.dumps((_moved(batch, generator), chunk))
+
+
+def _moved(batch: Batch, generator: torch.Generator) -> Batch:
+    state, scales = tree_map(lambda x: x.to(generator.device), (batch.state, batch.scales))
+    return dataclasses.replace(batch, state=state, generator=generator, scales=scales)

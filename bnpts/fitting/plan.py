@@ -24,6 +24,9 @@ SMALL_TABLE = 20_000
 NESTED_FROM = 128
 """Chains from which they share starts, in at least `SUPERCHAINS` groups."""
 SUPERCHAINS = 16
+REMOTE_WORKERS = 4
+SMALL_GPU = 16_000_000_000
+"""The bytes that a worker's GPU is taken to have."""
 
 
 @dataclass(frozen=True)
@@ -33,14 +36,16 @@ class Plan:
     Args:
         batches: the number of chains in each.
         superchain: how many consecutive chains share a start.
-        processes, threads: how many batches run at once, and on how many cores each.
+        cores, threads: those of the whole run, and of one batch.
+        worker_device: the GPU of an executor's workers. This process then stays on its CPU.
     """
 
     device: torch.device
     batches: list[int]
     superchain: int
-    processes: int
+    cores: int
     threads: int
+    worker_device: str | None = None
 
     @property
     def chains(self) -> int:
@@ -53,18 +58,25 @@ def make_plan(
     chains: int | None,
     cores: int | None,
     sweeps: float,
+    remote: bool = False,
 ) -> Plan:
     """The layout for `sweeps` sweeps, which is infinite when sampling until converged."""
     table, footprint = table_size(model), Footprint.of(model)
-    device = _device(device, table * (chains or 16))
+    device, cores = (
+        _device(device, table * (chains or 16), remote),
+        cores or remote * REMOTE_WORKERS,
+    )
     if device.type == "cuda":
-        room = torch.cuda.get_device_properties(device).total_memory // 3 // footprint.working
-        chains = chains or 2 ** int(np.clip(math.log2(10 * CUDA_FROM / table), 2, 11))
-        cores = 1
+        cores = cores if remote else 1
+        chains = chains or cores * 2 ** int(np.clip(math.log2(10 * CUDA_FROM / table), 2, 11))
+        memory = SMALL_GPU if remote else torch.cuda.get_device_properties(device).total_memory
+        room = memory // 3 // footprint.working
     else:
         sticks = model.components * model.weights.groups
         room = min(BATCH_BYTES // footprint.working, TABLE_BUDGET // sticks)
-        cores = cores or (_cores() if max(table, SMALL_TABLE) * sweeps >= SHARED_FROM else 1)
+        cores = cores or (
+            available_cores() if max(table, SMALL_TABLE) * sweeps >= SHARED_FROM else 1
+        )
         # More chains give more draws a second, but each must still run as long to converge.
         wanted = 16 * cores if sweeps < math.inf else max(8, 4 * cores)
         chains = chains or int(np.clip(min(wanted, TABLE_BUDGET // table * cores), 4, 64))
@@ -75,11 +87,26 @@ def make_plan(
     starts = chains // superchain
     count = min(starts, cores * math.ceil(starts / (room // superchain) / cores))
     batches = [superchain * len(part) for part in np.array_split(range(starts), count)]
-    at_once = min(cores, count)
-    processes = min(at_once, footprint.batches_at_once(batches, device))
+    threads = cores // min(cores, count)
+    if remote and device.type == "cuda":
+        return Plan(torch.device("cpu"), batches, superchain, cores, 1, str(device))
+    return Plan(device, batches, superchain, cores, threads)
+
+
+def local_processes(model: Mixture, plan: Plan) -> int:
+    """How many batches run at once on this machine. It affects the speed, and never the draws."""
+    room = Footprint.of(model).batches_at_once(plan.batches, plan.device)
     if multiprocessing.current_process().daemon:  # it may not start processes
-        processes = 1
-    return Plan(device, batches, superchain, processes, cores // at_once)
+        return 1
+    return min(plan.cores, len(plan.batches), room, max(2, loky.cpu_count()))
+
+
+def check_devices(plan: Plan, remote: bool) -> None:
+    """Whether a saved plan can go on here."""
+    if plan.worker_device is not None and not remote:
+        raise InputError("This run's chains are on an executor's GPUs. Give it an `executor`.")
+    if plan.device.type == "cuda" and (remote or not torch.cuda.is_available()):
+        raise InputError("This run began on a local GPU, and can go on only on one.")
 
 
 def table_size(model: Mixture) -> int:
@@ -91,21 +118,22 @@ def choose_warmup(model: Mixture) -> int:
     return 500 * round(model.kernel.sweeps_per_draw**0.5)
 
 
-def _cores() -> int:
+def available_cores() -> int:
     if multiprocessing.parent_process() is not None:  # its siblings have the other cores
         return 1
     return min(torch.get_num_threads(), loky.cpu_count())
 
 
-def _device(asked: str | torch.device, entries: int) -> torch.device:
+def _device(asked: str | torch.device, entries: int, remote: bool) -> torch.device:
     if asked == "auto":
-        return torch.device("cuda" if entries >= CUDA_FROM and torch.cuda.is_available() else "cpu")
+        worthwhile = entries >= CUDA_FROM and not remote and torch.cuda.is_available()
+        return torch.device("cuda" if worthwhile else "cpu")
     try:
         device = torch.device(asked)
     except (RuntimeError, TypeError):
         device = torch.device("meta")
     if device.type not in ("cpu", "cuda"):
         raise InputError(f"`device` is 'auto', 'cpu', 'cuda' or 'cuda:N', not {asked!r}.")
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+    if device.type == "cuda" and not remote and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"PyTorch finds no device {str(device)!r} here. Use device='cpu'.")
     return device

@@ -31,7 +31,10 @@ class Progress:
 
 
 class Callback:
-    """Override either method. Callbacks must not change the state."""
+    """Override any method. Callbacks must not change the state."""
+
+    def open(self) -> None:
+        """Called once the input is checked and the run's folder is made, before any sweep."""
 
     def on_chunk(self, progress: Progress) -> bool | None:
         """Called after each chunk. Returning True while sampling ends the run with its draws."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Generator, Tensor
@@ -49,6 +49,21 @@ class Batch:
     @property
     def chains(self) -> int:
         return max(len(value) for value in self.state.values())
+
+    def snapshot(self) -> dict[str, Any]:
+        """As tensors and plain data, which later sweeps leave as they are."""
+        return vars(self) | {"generator": self.generator.get_state()}
+
+    @classmethod
+    def restore(cls, snapshot: dict[str, Any], device: torch.device) -> "Batch":
+        entries: dict[str, Any] = {
+            key: {name: value.to(device) for name, value in snapshot[key].items()}
+            for key in ("state", "scales")
+        }
+        generator = Generator(device).set_state(snapshot["generator"])
+        return cls(
+            entries["state"], generator, snapshot["first"], snapshot["sweeps"], entries["scales"]
+        )
 
     def check(self, chunk: Chunk) -> None:
         """Raise if the state or `chunk` holds a value that is not finite, naming the chains."""

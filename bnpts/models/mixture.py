@@ -63,6 +63,9 @@ class Mixture(torch.nn.Module):
         """Whether an effect tells units apart."""
         return any(effect.by_unit() for effect in self.kernel.effects)
 
+    def given_arguments(self) -> dict[str, object]:
+        return {"weights": self.weights, "kernel": self.kernel, "effects": [*self.kernel.effects]}
+
     def bind(self, panel: Panel) -> "Mixture":
         """A copy with its priors resolved from `panel`, and the rows to fit attached."""
         model = copy.deepcopy(self)
@@ -171,9 +174,12 @@ class Mixture(torch.nn.Module):
         state[ALLOCATIONS] = random.categorical(table, 1, generator)[0]
         return state | self.weights.start(state, generator)
 
+    def truncate(self, components: int) -> None:
+        self.weights.components = self.kernel.components = components
+
     def resize(self, state: State, components: int, generator: Generator) -> State:
         """Change the truncation. Return `state` cut short, or extended from the prior."""
-        self.weights.components = self.kernel.components = components
+        self.truncate(components)
         chains = len(state[ALLOCATIONS])
         fresh = self.kernel.draw_prior(chains, generator)
         fresh[self.weights.sticks] = self.weights.draw_sticks(state, chains, generator)

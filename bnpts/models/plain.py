@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 from torch.distributions import Distribution
 
+import bnpts
 from bnpts.errors import InputError
 from bnpts.models.mixture import Mixture
 from bnpts.modules.part import Part
@@ -18,14 +19,11 @@ def to_plain(value: object) -> Any:
     """A model, or any of its arguments, as what JSON can hold."""
     match value:
         case Mixture():
-            parts = {
-                "weights": value.weights,
-                "kernel": value.kernel,
-                "effects": list(value.kernel.effects),
-            }
-            return {"class": "Mixture", "arguments": to_plain(parts)}
+            return {"class": "Mixture", "arguments": to_plain(value.given_arguments())}
         case Part():
-            return {"class": type(value).__name__, "arguments": to_plain(value.arguments())}
+            kind, arguments = type(value), to_plain(value.arguments())
+            own = {} if kind.__module__.startswith("bnpts.") else {"module": kind.__module__}
+            return {"class": kind.__name__, "arguments": arguments} | own
         case Distribution():
             family, arguments = read_prior("A prior", value)
             return {"prior": getattr(family, "__name__", None), "arguments": arguments}
@@ -45,12 +43,8 @@ def from_plain(plain: Any) -> Any:
     """The inverse of `to_plain`. It builds only parts that are already imported."""
     match plain:
         case {"class": name, "arguments": arguments}:
-            classes = {"Mixture": Mixture} | Part.kinds
-            if name not in classes:
-                raise InputError(
-                    f"The model uses {name!r}. Import the module that defines it first."
-                )
-            return classes[name](**{key: from_plain(entry) for key, entry in arguments.items()})
+            kind = _class(name, plain.get("module"))
+            return kind(**{key: from_plain(entry) for key, entry in arguments.items()})
         case {"prior": name, "arguments": arguments}:
             values = torch.tensor(list(arguments.values()), dtype=torch.float64)
             return {family.__name__: family for family in FAMILIES}[name](*values)
@@ -59,3 +53,11 @@ def from_plain(plain: Any) -> Any:
         case list():
             return [from_plain(entry) for entry in plain]
     return plain
+
+
+def _class(name: str, module: str | None) -> type:
+    kind = getattr(bnpts, name, None) if module is None else Part.kinds.get(name)
+    if not (isinstance(kind, type) and issubclass(kind, Part | Mixture)):
+        remedy = f"Import {module!r} first (on the command line, `--import {module}`)"
+        raise InputError(f"The model uses {name!r}. {remedy if module else 'Upgrade bnpts'}.")
+    return kind

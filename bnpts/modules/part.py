@@ -141,7 +141,11 @@ class Part(torch.nn.Module):
         self.register_buffer("anchor", torch.zeros((), dtype=torch.float64), persistent=False)
 
     def arguments(self) -> dict[str, object]:
-        """What it was constructed with, which is how it is saved."""
+        """What it is saved as, once bound. That must name no file."""
+        return self.given_arguments()
+
+    def given_arguments(self) -> dict[str, object]:
+        """What it was constructed with."""
         call = inspect.signature(type(self).__init__).bind(self, *self._call[0], **self._call[1])
         call.apply_defaults()
         return dict(list(call.arguments.items())[1:])
@@ -161,6 +165,10 @@ class Part(torch.nn.Module):
 
     def columns(self) -> list[str]:
         """The covariates that it reads."""
+        return []
+
+    def sources(self) -> list[object]:
+        """The tables or files that it reads besides the data."""
         return []
 
     def draw_prior(self, chains: int, generator: Generator) -> State:

@@ -1,5 +1,7 @@
 """Running diagnostics, and the rule for when to stop."""
 
+import math
+
 import pandas as pd
 
 from bnpts.gibbs import Callback, Progress
@@ -25,14 +27,20 @@ class Convergence(Callback):
         self.superchain, self.stop = superchain, stop
         self.table: pd.DataFrame | None = None
         self.checked_at = 0
-        self._due = float(FIRST_CHECK)
 
     def on_chunk(self, progress: Progress) -> bool:
         if progress.phase == "warm-up":
-            self.table, self._due = None, FIRST_CHECK
+            self.table = None
             return False
-        if progress.trace.seen < self._due and progress.done != progress.planned:
+        # From the number of draws alone, so that a resumed run checks, and stops, where it would.
+        now, new = progress.trace.seen, progress.chunk.draws[self.variables[0].name].shape[1]
+        if _checks(now) == _checks(now - new) and progress.done != progress.planned:
             return False
-        self._due, self.checked_at = GROWTH * progress.trace.seen, progress.sweeps
+        self.checked_at = progress.sweeps
         self.table = diagnose(quantities(progress.trace.draws, self.variables), self.superchain)
         return self.stop and bool((self.table.status == "ok").all())
+
+
+def _checks(draws: int) -> int:
+    """How many are due by then."""
+    return 1 + int(math.log(draws / FIRST_CHECK, GROWTH)) if draws >= FIRST_CHECK else 0

@@ -19,17 +19,21 @@ PICTURE_SHARE = 0.01
 
 
 class TensorBoard(Callback):
-    """Writes one run to `folder`, with the sweep as the step. It leaves the draws alone."""
+    """Writes one run to `folder`, with the sweep as the step. It leaves the draws alone.
 
-    def __init__(self, folder: Path, model: Mixture, convergence: Convergence) -> None:
+    Args:
+        sweeps: those done already. Later events, of a run that was cut off, are hidden.
+    """
+
+    def __init__(self, folder: Path, model: Mixture, convergence: Convergence, sweeps: int) -> None:
         self.model, self.convergence = model, convergence
         # Scalars first, so that a long list of coefficients cannot crowd them out.
         self.variables = sorted(convergence.variables, key=lambda variable: bool(variable.axes))
-        self.writer = SummaryWriter(str(folder), max_queue=1000)
+        self.writer = SummaryWriter(str(folder), purge_step=sweeps + 1, max_queue=1000)
         lines = [*model.notes(), "", *(f"{k} = {v}" for k, v in model.priors().items())]
-        self.writer.add_text("model", "".join(f"    {line}\n" for line in lines))
+        self.writer.add_text("model", "".join(f"    {line}\n" for line in lines), sweeps + 1)
         self.last: Progress | None = None
-        self._next_picture = 0.0
+        self._next_picture, self._first = 0.0, sweeps
 
     def on_chunk(self, progress: Progress) -> None:
         draws = {name: value.cpu() for name, value in progress.chunk.draws.items()}
@@ -74,7 +78,7 @@ class TensorBoard(Callback):
         }
 
     def _throughput(self, progress: Progress) -> dict[str, float]:
-        sweeps, seconds = (self.last.sweeps, self.last.seconds) if self.last else (0, 0.0)
+        sweeps, seconds = (self.last.sweeps, self.last.seconds) if self.last else (self._first, 0.0)
         rate = (progress.sweeps - sweeps) / (progress.seconds - seconds)
         chains = len(progress.chunk.draws[CLUSTERS])
         return {

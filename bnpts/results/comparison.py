@@ -1,6 +1,7 @@
 """Comparing models on the same data."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ def compare(results: Mapping[str, Result] | Mapping[str, HeldOut]) -> pd.DataFra
     kinds = {type(each) for each in results.values()} if isinstance(results, Mapping) else set()
     if kinds not in ({Result}, {HeldOut}) or len(results) < 2:
         raise InputError("Pass a mapping of names to two or more results, or to held-out scores.")
-    parts = {name: _terms(each) for name, each in results.items()}
+    parts = {name: score_terms(each) for name, each in results.items()}
     first, (data, _, _) = next(iter(parts.items()))
     for name, (other, _, _) in parts.items():
         if not data.reset_index(drop=True).equals(other.reset_index(drop=True)):
@@ -38,7 +39,7 @@ def compare(results: Mapping[str, Result] | Mapping[str, HeldOut]) -> pd.DataFra
     ).rename_axis("model")
 
 
-def _terms(scored: Result | HeldOut) -> tuple[pd.DataFrame, np.ndarray, dict[str, object]]:
+def score_terms(scored: Result | HeldOut) -> tuple[pd.DataFrame, np.ndarray, dict[str, Any]]:
     """What was scored, the score's terms, and what else to show."""
     if isinstance(scored, Result):
         model, table = scored.model, scored.pointwise

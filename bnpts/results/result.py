@@ -13,15 +13,14 @@ import pandas as pd
 import torch
 import xarray as xr
 
-import bnpts
-from bnpts.data.panel import Panel
 from bnpts.errors import InputError, listing
 from bnpts.gibbs import State
 from bnpts.models.mixture import HEADROOM, Mixture
-from bnpts.models.plain import from_plain, to_plain
+from bnpts.models.plain import to_plain
 from bnpts.results import diagnostics, scores, storage
 from bnpts.results.answers import Answers
 from bnpts.results.draws import Draws
+from bnpts.results.files import write_file
 from bnpts.results.summary import Summary, summarise
 
 if TYPE_CHECKING:
@@ -46,6 +45,7 @@ class Settings:
     truncation: int
     time_step: float | str | None
     steps: Sequence[str]
+    interrupted: bool
 
 
 @dataclass(repr=False, eq=False)
@@ -97,7 +97,10 @@ class Result(Answers):
             "draws, so the truncation limits the clusters."
         )
         limited = crowded > CROWDED and self.model.components > 1
-        return diagnostics.verdict(self.diagnosis) + note * limited
+        cut = f" The run was interrupted after {self.settings.draws:,} draws a chain."
+        return (
+            diagnostics.verdict(self.diagnosis) + note * limited + cut * self.settings.interrupted
+        )
 
     def summary(self, *names: str, interval: float = 0.95) -> Summary:
         """Mean, sd, central interval, ESS, R-hat and status, under a verdict on the whole fit.
@@ -158,13 +161,10 @@ class Result(Answers):
         """Write one self-contained HTML page, with a risk map if given the areas' `geojson`."""
         from bnpts.results.report import page
 
-        storage.make_folder(Path(path).parent)
-        Path(path).write_text(page(self, geojson), encoding="utf-8")
-        return Path(path)
+        return write_file(Path(path), page(self, geojson).encode())
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
         """Write a `.nc` file, or `result.nc` in a folder, for `bnpts.load` and for ArviZ."""
-        panel = self.model.panel
         parameters = {
             name: (("chain", "draw", *(f"{name}_axis_{i}" for i in range(x.ndim - 2))), x.numpy())
             for name, x in self.parameters.items()
@@ -175,30 +175,23 @@ class Result(Answers):
             "posterior": self.posterior,
             "log_likelihood": xr.Dataset({"response": self.log_likelihood[..., informative]}),
             "parameters": xr.Dataset(parameters),
-            "table": storage.pack(panel.table),
         }
         record = {
-            "model": to_plain(self.model),
             "priors": self.priors,
-            "unit": panel.unit,
-            "time": panel.time,
+            "time_step": self.settings.time_step,
+            "settings": dataclasses.asdict(self.settings),
+            "statistics": self.statistics.reset_index().to_dict("list"),
         }
-        record |= {"settings": to_plain(dataclasses.asdict(self.settings))}
-        record |= {"statistics": self.statistics.reset_index().to_dict("list")}
-        return storage.write(groups, record, path, overwrite)
+        return storage.write(self.model, groups, to_plain(record), path, overwrite)
 
 
 def load(path: str | os.PathLike[str]) -> Result:
     """Open a run's folder, or a file that `Result.save` wrote."""
-    groups, record = storage.read(path)
-    for name in dir(bnpts):  # the built-in parts register themselves on import
-        getattr(bnpts, name)
+    model, groups, record = storage.read(path)
+    if "posterior" not in groups:
+        raise InputError(f"{os.fspath(path)!r} holds no draws. Open the run's folder.")
     settings = Settings(**record["settings"])
-    panel = Panel.read(
-        storage.unpack(groups["table"]), record["unit"], record["time"], settings.time_step
-    )
-    model = from_plain(record["model"]).bind(panel)
-    model.weights.components = model.kernel.components = settings.truncation
+    model.truncate(settings.truncation)
     parameters = {str(name): torch.tensor(x.to_numpy()) for name, x in groups["parameters"].items()}
     statistics = pd.DataFrame(record["statistics"]).set_index(["step", "statistic"])["value"]
     return Result(model, record["priors"], groups["posterior"], parameters, statistics, settings)

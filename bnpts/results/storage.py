@@ -1,8 +1,8 @@
-"""Results as netCDF files, in ArviZ's layout."""
+"""A model, its data and any arrays as one netCDF file, in ArviZ's layout."""
 
+import io
 import json
 import os
-import tempfile
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,62 +11,60 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bnpts.data.panel import Panel
 from bnpts.errors import InputError
+from bnpts.models.mixture import Mixture
+from bnpts.models.plain import from_plain, to_plain
+from bnpts.results.files import write_file
 
 FORMAT = 1
 FILE_NAME = "result.nc"
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write(
+    model: Mixture,
     groups: dict[str, xr.Dataset],
     record: dict[str, Any],
     path: str | os.PathLike[str],
     overwrite: bool,
 ) -> Path:
-    """Write a file, or `result.nc` in a folder. It appears whole or not at all."""
+    """Write a `.nc` file, or `result.nc` in a folder. `record` must hold the "time_step"."""
+    record = record | {
+        "model": to_plain(model),
+        "unit": model.panel.unit,
+        "time": model.panel.time,
+        "versions": {name: version(name) for name in ("bnpts", "torch", "numpy", "pandas")},
+    }
+    root = xr.Dataset(attrs={"bnpts_format": FORMAT, "bnpts": json.dumps(record)})
+    tree = xr.DataTree.from_dict({"/": root, "table": pack(model.panel.table)} | groups)
+    tree.to_netcdf(content := io.BytesIO(), engine="h5netcdf")  # HDF5 may crash on a full disk
+    return write_file(_file(path), content.getbuffer(), overwrite)
+
+
+def read(path: str | os.PathLike[str]) -> tuple[Mixture, dict[str, xr.Dataset], dict[str, Any]]:
+    """The bound model, the groups and the record."""
     target = _file(path)
-    versions = {name: version(name) for name in ("bnpts", "torch", "numpy", "pandas")}
-    root = xr.Dataset(
-        attrs={"bnpts_format": FORMAT, "bnpts": json.dumps(record | {"versions": versions})}
-    )
-    make_folder(target.parent)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".saving-") as folder:
-        draft = Path(folder) / FILE_NAME
-        xr.DataTree.from_dict({"/": root} | groups).to_netcdf(draft, engine="h5netcdf")
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        if target.exists() and not overwrite:
-            raise InputError(
-                f"{str(target)!r} exists. Choose another path, or pass overwrite=True."
-            )
-        return draft.replace(target)
-
-
-def make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the folder {str(folder)!r}: {error.strerror}.") from None
-
-
-def read(path: str | os.PathLike[str]) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:
-    target = _file(path)
+    if not target.is_file():
+        unfinished = " Its run has not finished: use `resume`." * any(
+            target.parent.glob("setup.nc")
+        )
+        raise InputError(f"There is no saved result {str(target)!r}.{unfinished}")
     try:
         with xr.open_datatree(target, engine="h5netcdf") as tree:
-            attributes, groups = (
-                tree.attrs,
-                {name: node.to_dataset().load() for name, node in tree.children.items()},
-            )
+            groups = {name: node.to_dataset().load() for name, node in tree.children.items()}
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot open {str(target)!r} as a saved result: {error}") from None
-    if "bnpts_format" not in attributes:
+    if "bnpts_format" not in tree.attrs:
         raise InputError(f"{str(target)!r} is a netCDF file, but bnpts did not write it.")
-    if attributes["bnpts_format"] > FORMAT:
-        raise InputError(
-            f"{str(target)!r} has format {attributes['bnpts_format']}. Upgrade bnpts to open it."
-        )
-    return groups, json.loads(attributes["bnpts"])
+    check_format(target, tree.attrs["bnpts_format"])
+    record = json.loads(tree.attrs["bnpts"])
+    panel = Panel.read(unpack(groups["table"]), record["unit"], record["time"], record["time_step"])
+    return from_plain(record["model"]).bind(panel), groups, record
+
+
+def check_format(path: Path, number: int) -> None:
+    if number > FORMAT:
+        raise InputError(f"{str(path)!r} has format {number}. Upgrade bnpts to open it.")
 
 
 def pack(table: pd.DataFrame) -> xr.Dataset:
@@ -108,20 +106,6 @@ def unpack(packed: xr.Dataset) -> pd.DataFrame:
     return pd.concat(columns, axis=1)
 
 
-def export(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write any answer as a CSV file in which a spreadsheet finds no formula.
-
-    Text that begins with =, +, - or @ gets a leading apostrophe.
-    """
-
-    def defuse(value: object) -> object:
-        return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
-
-    flat = table.reset_index(drop=table.index.names == [None])
-    flat.astype(object).map(defuse).rename(columns=defuse).to_csv(
-        path, index=False, encoding="utf-8-sig"
-    )
-
-
 def _file(path: str | os.PathLike[str]) -> Path:
-    return Path(path) if Path(path).suffix == ".nc" else Path(path) / FILE_NAME
+    path = Path(path)
+    return path if path.suffix == ".nc" and not path.is_dir() else path / FILE_NAME

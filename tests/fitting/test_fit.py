@@ -89,7 +89,7 @@ def test_dose_effects_are_recovered_by_time():
 
 
 def test_missing_counts_and_an_area_without_rows_are_predicted():
-    table, edges = bnpts.examples.disease_map(side=4, years=4)
+    table, edges = bnpts.examples.disease_map(side=4, years=4), bnpts.examples.disease_neighbours(4)
     rates = table.assign(rate=table.cases / table.population).set_index(["area", "year"]).rate
     table = table[table.area != "r1c1"].astype({"cases": float})
     table.loc[table.index[0], "cases"] = np.nan

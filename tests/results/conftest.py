@@ -22,7 +22,10 @@ def dose():
 @pytest.fixture(scope="session")
 def disease():
     """With censored counts, an area without rows, names that look like code, and dates."""
-    table, edges = (frame.replace(HOSTILE) for frame in examples.disease_map(side=3, years=6))
+    table, edges = (
+        frame.replace(HOSTILE)
+        for frame in (examples.disease_map(3, 6), examples.disease_neighbours(3))
+    )
     table = table[table.area != "r2c2"].assign(cases=lambda t: t.cases.where(t.cases > 60))
     table["population"] *= 1.02 ** (table.year - 2010)
     table["year"] = table.year.astype(str).astype("datetime64[s]")

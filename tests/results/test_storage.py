@@ -43,11 +43,10 @@ def test_saving_never_replaces_silently_or_leaves_half_a_file(dose, tmp_path, mo
     with pytest.raises(bnpts.InputError, match="exists"):
         dose.save(tmp_path)
 
-    def full_disk(self, path, **options):
-        path.write_bytes(b"half")
-        raise OSError("No space left on device")
+    def full_disk(descriptor):
+        raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", full_disk)
+    monkeypatch.setattr("os.fsync", full_disk)
     with pytest.raises(OSError, match="No space"):
         dose.save(tmp_path, overwrite=True)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]

@@ -73,6 +73,9 @@ class LerouxCAR(Effect):
             "graph": pd.DataFrame(pairs, columns=["<area>", "<neighbour>"])
         }
 
+    def sources(self) -> list[object]:
+        return [self.source]
+
     def units(self) -> pd.Index:
         return self.graph.areas
 

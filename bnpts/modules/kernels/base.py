@@ -59,6 +59,7 @@ class Kernel(Part):
     """
 
     allocates_subjects = False
+    counts_events = False
     sweeps_per_draw = 1
     responses: list[str]
     components: int

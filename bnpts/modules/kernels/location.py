@@ -22,7 +22,6 @@ class LocationKernel(Kernel):
     """
 
     gaussian = False
-    counts_events = False
     exposure_column: str | None = None
     spread: float
     y: Tensor

@@ -1,0 +1,5 @@
+"""`python -m bnpts`."""
+
+from bnpts.app.cli import main
+
+raise SystemExit(main())

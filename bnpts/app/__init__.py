@@ -1,0 +1,1 @@
+"""Configs, sweeps and the command line: thin layers over `fit`."""

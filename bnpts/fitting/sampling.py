@@ -1,0 +1,106 @@
+"""From a set-up to a result: what `fit` and `resume` share."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from pathlib import Path
+
+from bnpts.errors import ConvergenceWarning
+from bnpts.fitting.batches import Batches, MakeSteps
+from bnpts.fitting.folder import Checkpoints
+from bnpts.fitting.memory import Footprint
+from bnpts.fitting.run import Run
+from bnpts.fitting.setup import Setup
+from bnpts.fitting.start import start
+from bnpts.gibbs import Callback
+from bnpts.models.mixture import Mixture
+from bnpts.monitor.convergence import Convergence
+from bnpts.monitor.progress import ProgressBar
+from bnpts.results.result import Result, Settings, label
+
+
+def begin(setup: Setup, schedule: MakeSteps, executor: Executor | None) -> Run:
+    """A run at its starting states."""
+    batches = Batches(setup.model.to(setup.plan.device), schedule, setup.plan, executor)
+    Footprint.of(setup.model).check_draws(setup.plan.chains, setup.draws)
+    batches.load(start(setup.model, setup.plan, setup.seed, setup.init))
+    return Run(batches, setup.warmup, setup.draws, setup.thin)
+
+
+def complete(
+    setup: Setup, run: Run, callbacks: Sequence[Callback], folder: Path | None, progress: bool
+) -> Result:
+    """Sample to the end or to Ctrl-C, and save the result in `folder`, which must be locked."""
+    try:
+        _sample(run, [*_watchers(run, folder, progress), *callbacks], folder)
+    except KeyboardInterrupt:
+        if not len(run.trace):
+            raise
+    result = _result(setup, run)
+    if folder is not None:
+        result.save(folder, overwrite=True)
+    if not result.converged or result.settings.interrupted:
+        warnings.warn(result.verdict, ConvergenceWarning, stacklevel=3)
+    return result
+
+
+def _sample(run: Run, callbacks: Sequence[Callback], folder: Path | None) -> None:
+    """However this ends, it leaves the run and its checkpoint at the last whole chunk."""
+    checkpoints, latest = None if folder is None else Checkpoints(folder), run.snapshot()
+    with ExitStack() as stack:
+        stack.callback(run.batches.close)
+        for callback in callbacks:
+            stack.callback(callback.close)
+            callback.open()
+        try:
+            for latest in run.chunks(callbacks):
+                if checkpoints is not None:
+                    checkpoints.offer(latest)
+        except KeyboardInterrupt:
+            run.restore(latest)
+            raise
+        finally:
+            if checkpoints is not None:
+                checkpoints.write(latest)
+
+
+def _watchers(run: Run, folder: Path | None, progress: bool) -> list[Callback]:
+    model, stop = run.model, run.at.converging
+    convergence = Convergence(model.variables(), run.batches.plan.superchain, stop)
+    watchers: list[Callback] = [convergence] if progress or folder or stop else []
+    if folder is not None:
+        from bnpts.monitor.tensorboard import TensorBoard  # slow to import
+
+        watchers.append(TensorBoard(folder, model, convergence, run.batches.first.sweeps))
+    if progress:
+        _announce(model)
+        watchers.append(ProgressBar(convergence))
+    return watchers
+
+
+def _announce(model: Mixture) -> None:
+    priors = [f"{name} = {prior}" for name, prior in model.priors().items()]
+    for title, lines in [("Data", model.notes()), ("Priors", priors)]:
+        print(f"{title + ':':8}" + f"\n{'':8}".join(lines), file=sys.stderr)
+
+
+def _result(setup: Setup, run: Run) -> Result:
+    model, plan = run.model.cpu(), setup.plan
+    settings = Settings(
+        seed=setup.seed,
+        device=plan.worker_device or str(plan.device),
+        chains=plan.chains,
+        batches=plan.batches,
+        superchain=plan.superchain,
+        warmup=run.at.warmup,
+        draws=len(run.trace),
+        thin=setup.thin * run.trace.stride,
+        truncation=model.components,
+        time_step=setup.time_step,
+        steps=run.batches.steps.names,
+        interrupted=run.at.phase != "finished",
+    )
+    posterior = label(model, run.trace.draws)
+    return Result(model, model.priors(), posterior, run.parameters.draws, run.statistics, settings)

@@ -1,0 +1,57 @@
+"""Writing files so that each appears whole or not at all."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+from bnpts.errors import InputError
+
+DRAFT = ".saving-"
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write_file(target: Path, content: bytes | memoryview, overwrite: bool = True) -> Path:
+    if not overwrite:
+        refuse_existing(target)
+    make_folder(target.parent)
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=DRAFT) as folder:
+            draft = Path(folder) / target.name
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            return draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(target)) from None
+
+
+def refuse_existing(target: Path) -> None:
+    if target.exists():
+        raise InputError(f"{str(target)!r} exists. Choose another path, or ask to `overwrite`.")
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {str(folder)!r}: {error.strerror}.") from None
+
+
+def export(table: pd.DataFrame, path: str | os.PathLike[str]) -> Path:
+    """Write any answer as a CSV file in which a spreadsheet finds no formula.
+
+    Text that begins with =, +, - or @, and is no number, gets a leading apostrophe.
+    """
+
+    def defuse(value: object) -> object:
+        risky = isinstance(value, str) and value.startswith(FORMULA_STARTS)
+        return f"'{value}" if risky and pd.isna(pd.to_numeric(value, errors="coerce")) else value
+
+    flat = table.reset_index(drop=table.index.names == [None])
+    for name in flat.select_dtypes(exclude=["number", "bool", "datetime"]):
+        flat[name] = flat[name].astype(object).map(defuse)
+    text = flat.rename(columns=defuse).to_csv(index=False, lineterminator="\n")
+    return write_file(Path(path), text.encode("utf-8-sig"))
