@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import h5netcdf
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -35,9 +36,11 @@ def write(
         "time": model.panel.time,
         "versions": {name: version(name) for name in ("bnpts", "torch", "numpy", "pandas")},
     }
-    root = xr.Dataset(attrs={"bnpts_format": FORMAT, "bnpts": json.dumps(record)})
-    tree = xr.DataTree.from_dict({"/": root, "table": pack(model.panel.table)} | groups)
-    tree.to_netcdf(content := io.BytesIO(), engine="h5netcdf")  # HDF5 may crash on a full disk
+    # In memory, since HDF5 may crash on a full disk. `to_netcdf` would ask Dask for a lock.
+    with h5netcdf.File(content := io.BytesIO(), "w") as file:
+        file.attrs.update(bnpts_format=FORMAT, bnpts=json.dumps(record))
+        for name, group in (groups | {"table": pack(model.panel.table)}).items():
+            group.dump_to_store(xr.backends.H5NetCDFStore(file.create_group(name), mode="w"))
     return write_file(_file(path), content.getbuffer(), overwrite)
 
 
