@@ -4,6 +4,7 @@ import argparse
 import os
 import signal
 import sys
+import threading
 import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -23,6 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     sys.path.append(os.getcwd())  # noqa: PTH109  # where users keep modules of their own
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as a cluster's time limit sends
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    threading.excepthook = _unless_disk_error
     try:
         from bnpts.app import commands
 
@@ -45,6 +47,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"\nbnpts: interrupted.{remedies.get(arguments.command, '')}", file=sys.stderr)
         return INTERRUPTED
     return MISTAKE
+
+
+def _unless_disk_error(failure: threading.ExceptHookArgs) -> None:
+    """TensorBoard's writer raises its thread's error again in the main one."""
+    if not isinstance(failure.exc_value, OSError):
+        threading.__excepthook__(failure)
 
 
 def _parser() -> argparse.ArgumentParser:

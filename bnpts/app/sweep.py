@@ -116,8 +116,12 @@ def _prepare(
 ) -> Iterator[tuple[_Entry, Trial | None]]:
     """Each distinct point, with its trial if that is still to run."""
     seen = set()
+    # A column has one type, so numbers are text too where a key also takes other values.
+    mixed = {key for point, _ in configs for key, x in point.items() if type(x) not in (int, float)}
     for point, config in configs:
-        shown = {key: _shown(config, key, value) for key, value in point.items()}
+        shown = {
+            key: config.text_of(key) if key in mixed else value for key, value in point.items()
+        }
         try:
             trial, figures = Trial.of(config, horizon, subjects), {}
         except Exception as error:
@@ -133,13 +137,6 @@ def _prepare(
             saved = json.loads((folder / RECORD).read_bytes())["figures"]
             trial, figures = (trial, {}) if "error" in saved else (None, saved)
         yield _Entry(shown, config, folder, figures), trial
-
-
-def _shown(config: Config, key: str, value: object) -> object:
-    """A value as one cell of a table."""
-    if value is None or isinstance(value, str | int | float):
-        return value
-    return config.text_of(key)
 
 
 def _failure(error: Exception) -> dict[str, Any]:

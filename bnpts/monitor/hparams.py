@@ -16,8 +16,7 @@ def write_hparams(
     for earlier in folder.glob(f"*{SUFFIX}"):
         earlier.unlink()
     status = "converged" if figures.get("converged") else "not converged"
-    # As text, since a key's values may mix numbers and priors, and a column has one type.
-    columns = {key.removeprefix("model."): str(value) for key, value in point.items()}
+    columns = {key.removeprefix("model."): value for key, value in point.items()}
     columns["status"] = "failed" if "error" in figures else status
     tags = {score: "score", "worst R-hat": "r_hat", "smallest ESS": "ess", "seconds": "seconds"}
     metrics = {f"sweep/{tag}": figures.get(name, math.nan) for tag, name in tags.items()}

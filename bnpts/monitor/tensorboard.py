@@ -13,6 +13,8 @@ from bnpts.monitor.convergence import Convergence
 from bnpts.monitor.picture import picture
 from bnpts.results.diagnostics import quantities
 
+OVERVIEW = "0 overview"
+"""TensorBoard sorts its groups, and opens the first."""
 MOST_TRACES = 24
 PICTURE_SHARE = 0.01
 """The most of the run's time that goes on drawing pictures, after the first."""
@@ -38,7 +40,7 @@ class TensorBoard(Callback):
     def on_chunk(self, progress: Progress) -> None:
         draws = {name: value.cpu() for name, value in progress.chunk.draws.items()}
         scalars = self._steps(progress) | self._diagnostics(progress) | self._throughput(progress)
-        scalars["clusters/in use"] = draws[CLUSTERS].double().mean().item()
+        scalars[f"{OVERVIEW}/clusters in use"] = draws[CLUSTERS].double().mean().item()
         scalars["clusters/headroom"] = draws[HEADROOM].double().mean().item()
         scalars["clusters/truncation"] = self.model.components
         for name, values in itertools.islice(
@@ -71,8 +73,8 @@ class TensorBoard(Callback):
             return {}
         shown = table.loc[sorted(table.index, key=lambda name: "[" in name)[:MOST_TRACES]]
         return {
-            "convergence/worst R-hat": table.r_hat.max(),
-            "convergence/smallest ESS": table.ess.min(),
+            f"{OVERVIEW}/worst R-hat": table.r_hat.max(),
+            f"{OVERVIEW}/smallest ESS": table.ess.min(),
             **{f"R-hat/{name}": value for name, value in shown.r_hat.items()},
             **{f"ESS/{name}": value for name, value in shown.ess.items()},
         }
@@ -95,4 +97,4 @@ class TensorBoard(Callback):
 
     def _picture(self, progress: Progress) -> None:
         image = picture(self.model, progress.state)
-        self.writer.add_image("current fit", image, progress.sweeps, dataformats="HWC")
+        self.writer.add_image(f"{OVERVIEW}/current fit", image, progress.sweeps, dataformats="HWC")

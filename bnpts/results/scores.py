@@ -35,7 +35,8 @@ def pointwise(values: np.ndarray) -> pd.DataFrame:
             np.zeros(len(block)),
         )
         if varies.any():
-            log_weights[varies], k[varies] = array_stats.psislw(block[varies])
+            with np.errstate(divide="ignore", invalid="ignore"):  # a tail of ties is left as it is
+                log_weights[varies], k[varies] = array_stats.psislw(block[varies])
         lpml = logsumexp(block + log_weights, 1) - logsumexp(log_weights, 1)
         waic = -2 * (logsumexp(block, 1) - np.log(block.shape[1]) - block.var(1, ddof=1))
         pieces.append(pd.DataFrame({"lpml": lpml, "waic": waic, "pareto_k": k}))

@@ -25,6 +25,7 @@ def _leave_the_process_as_it_was(monkeypatch, tmp_path):
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr("warnings.formatwarning", None)
+    monkeypatch.setattr("threading.excepthook", None)
     monkeypatch.chdir(tmp_path)
 
 

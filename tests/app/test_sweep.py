@@ -54,7 +54,7 @@ def test_trials_are_ranked_and_only_missing_ones_run_again(tmp_path):
         events.Reload()
         content = events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
         shown = parse_session_start_info_plugin_data(content).hparams
-        assert shown["weights.alpha"].string_value == str(value)
+        assert shown["weights.alpha"].string_value == value
 
     more, calls = sweep(tmp_path, {ALPHA: [5, 0.1, "Gamma(2, 2)"]})
     assert calls == 1

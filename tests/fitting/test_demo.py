@@ -12,4 +12,4 @@ def test_the_demo_converges_and_streams(tmp_path, monkeypatch, capsys):
     assert "Converged" in printed
     assert "tensorboard --logdir runs" in printed
     (run,) = (tmp_path / "runs").iterdir()
-    assert EventAccumulator(str(run)).Reload().Scalars("convergence/worst R-hat")[-1].value < 1.01
+    assert EventAccumulator(str(run)).Reload().Scalars("0 overview/worst R-hat")[-1].value < 1.01

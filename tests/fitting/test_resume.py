@@ -56,7 +56,7 @@ def test_ctrl_c_returns_the_draws_so_far_and_resume_the_rest(name, tmp_path, sho
     resumed = bnpts.resume(tmp_path, progress=False)
     assert_same(resumed, whole)
     assert resumed.statistics.equals(whole.statistics)
-    events = EventAccumulator(str(tmp_path)).Reload().Scalars("clusters/in use")
+    events = EventAccumulator(str(tmp_path)).Reload().Scalars("0 overview/clusters in use")
     assert [event.step for event in events] == [10, 20, 30, 40, 50]
 
 

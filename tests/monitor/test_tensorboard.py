@@ -24,11 +24,11 @@ def test_events_are_live_and_readable_and_leave_the_draws_alone(tmp_path, capsys
     tags = events.Tags()
     assert {
         *("R-hat/alpha", "ESS/tau2", "acceptance/swap labels", "particle ESS/paths"),
-        *("path renewal/paths", "clusters/in use", "clusters/headroom"),
+        *("path renewal/paths", "0 overview/clusters in use", "clusters/headroom"),
         "throughput/sweeps per second",
     } <= set(tags["scalars"])
     assert "spread over chains/rho" in tags["histograms"]
-    assert events.Images("current fit")[-1].step == 300
+    assert events.Images("0 overview/current fit")[-1].step == 300
     assert events.Scalars("trace/psi")[-1].value == pytest.approx(
         result.posterior.psi[:, -1].mean()
     )
