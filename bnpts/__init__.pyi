@@ -1,6 +1,7 @@
 from . import examples as examples
 from .app.config import Config as Config
 from .app.sweep import sweep as sweep
+from .data.files import TableFile as TableFile
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import InputError as InputError
 from .errors import SamplingError as SamplingError

@@ -18,9 +18,11 @@ class ConvergenceWarning(UserWarning):
 
 def listing(things: Iterable[object], most: int = 5) -> str:
     """The first few of `things`, and how many more there are."""
-    words = [repr(str(thing)) if isinstance(thing, str) else str(thing) for thing in things]
-    rest = f" and {len(words) - most} more" if len(words) > most else ""
-    return ", ".join(words[:most]) + rest
+    every = list(things)
+    words = [
+        repr(str(thing)[:200]) if isinstance(thing, str) else str(thing) for thing in every[:most]
+    ]
+    return ", ".join(words) + f" and {len(every) - most:,} more" * (len(every) > most)
 
 
 def nearest(word: str, valid: Iterable[str]) -> str:

@@ -19,6 +19,7 @@ import numpy as np
 from torch.distributions import Distribution
 
 import bnpts
+from bnpts.data.files import TableFile
 from bnpts.errors import InputError, listing, nearest
 from bnpts.gibbs import Callback
 from bnpts.models.mixture import Mixture
@@ -27,7 +28,7 @@ from bnpts.modules.scalar import FAMILIES, read_prior
 
 CLASS = "class"
 PRIORS: dict[str, Any] = {family.__name__: family for family in FAMILIES}
-BUILDABLE = (Part, Mixture, Callback)
+BUILDABLE = (Part, Mixture, Callback, TableFile)
 
 
 def resolve(value: object, hint: Any, key: str, folder: Path) -> Any:
@@ -38,11 +39,13 @@ def resolve(value: object, hint: Any, key: str, folder: Path) -> Any:
         return f"{getattr(family, '__name__', '')}({', '.join(map(repr, arguments.values()))})"
     if isinstance(value, Part | Mixture):
         value = {CLASS: _name(type(value))} | value.given_arguments()
+    if isinstance(value, TableFile):
+        value = {CLASS: "TableFile"} | vars(value)
     if isinstance(value, os.PathLike | str) and os.PathLike in kinds and not _is_table_call(value):
         return str((folder / Path(value).expanduser()).resolve())
-    if isinstance(value, str) and (str not in kinds or os.PathLike in kinds):
+    if isinstance(value, str) and (str not in kinds or TableFile in kinds):
         value = _read_text(value, kinds, key)
-    if isinstance(value, Mapping) and Mapping not in kinds:
+    if isinstance(value, Mapping) and _is_call(value, kinds):
         name = value.get(CLASS) or _only_class(kinds, key)
         given = {word: entry for word, entry in value.items() if word != CLASS}
         return {CLASS: name} | resolve_arguments(_find(name, key), given, f"{key}.", folder)
@@ -96,7 +99,7 @@ def as_text(value: object) -> str:
 def build(value: object, hint: Any, key: str) -> Any:
     """The object that a resolved value describes."""
     kinds = _kinds(hint)
-    if isinstance(value, dict) and Mapping not in kinds:
+    if isinstance(value, dict) and CLASS in value:
         function = _find(value[CLASS], key)
         arguments = build_arguments(function, value, f"{key}.")
         try:
@@ -232,8 +235,17 @@ def _only_class(kinds: set[Any], key: str) -> str:
     raise InputError(f"{key!r} {choice}.")
 
 
+def _is_call(value: Mapping[str, object], kinds: set[Any]) -> bool:
+    """Starting values are mappings too, as are some tables and graphs."""
+    return CLASS in value or ("path" in value if TableFile in kinds else Mapping not in kinds)
+
+
 def _is_table_call(value: object) -> bool:
-    return isinstance(value, str) and value.startswith("examples.") and value.endswith(")")
+    return (
+        isinstance(value, str)
+        and value.startswith(("examples.", "TableFile("))
+        and value.endswith(")")
+    )
 
 
 def _hints(function: Any) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from bnpts.app import calls
 from bnpts.app.outputs import write_outputs
+from bnpts.data.files import TableFile
 from bnpts.errors import InputError, listing
 from bnpts.fitting.fit import fit
 from bnpts.gibbs import Callback
@@ -135,6 +136,8 @@ def _assign(tree: Any, words: list[str], value: object, key: str) -> Any:
     if isinstance(tree, list):
         i = _place(tree, word, key)
         return [*tree[:i], _assign(tree[i], rest, value, key), *tree[i + 1 :]]
+    if isinstance(tree, str) and word in inspect.signature(TableFile).parameters:
+        tree = {"path": tree}
     if not (tree is None or isinstance(tree, dict)):
         raise InputError(f"In {key!r}: {tree!r} has no {word!r}. Replace it as a whole.")
     tree = tree or {}

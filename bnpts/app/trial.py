@@ -46,7 +46,14 @@ class Trial:
         model, table, step = from_plain(plain), panel.table, keys[2]
         if horizon is not None or subjects is not None:
             table, held, step = hold_out(model, panel, step, horizon, subjects)
-        own = {"model": model, "data": table, "time_step": step, "progress": False}
+        own = {
+            "model": model,
+            "data": table,
+            "unit": panel.unit,
+            "time": panel.time,
+            "time_step": step,
+            "progress": False,
+        }
         # One core by default, so that the draws do not depend on the worker's machine.
         return cls(arguments | own | {"cores": arguments["cores"] or 1}, held, plain)
 

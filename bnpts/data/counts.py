@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bnpts.data.panel import Panel
+from bnpts.data.table import SUPPRESSED
 from bnpts.errors import InputError
 
 Bounds = tuple[float | str, float | str]
@@ -40,6 +41,11 @@ class Counts:
         if not (pair and all(isinstance(end, str | Real) for end in bounds)):
             raise InputError(f"`censored` is (lower, upper), numbers or columns, not {bounds!r}.")
 
+    @property
+    def others(self) -> list[str]:
+        """The columns besides the response."""
+        return [name for name in (self.exposure, *(self.censored or ())) if isinstance(name, str)]
+
     def read(self, panel: Panel) -> CountRows:
         values = panel.numbers(self.response)
         panel.refuse(self.response, values < 0, "is negative", "Leave an unknown count empty.")
@@ -64,15 +70,28 @@ class Counts:
         return exposure
 
     def _bounds(self, panel: Panel, empty: np.ndarray) -> np.ndarray:
+        """The user's bounds hold for empty and suppressed cells, never for one marked missing."""
         bounds = np.full((len(panel), 2), np.nan)
+        text = panel.column(self.response)[empty].astype(object).fillna("").astype(str)
+        stated = text.str.extract(SUPPRESSED)
+        hidden, empty = np.zeros_like(empty), empty.copy()
+        hidden[empty] = text.str.fullmatch(SUPPRESSED).to_numpy(bool)
+        below = stated[3].astype(float) - stated[2].isna()
+        bounds[empty, 0] = stated[0].astype(float).fillna(0 * below)
+        bounds[empty, 1] = stated[1].astype(float).fillna(below)
+        empty[empty] = (text.str.casefold() != "missing").to_numpy() & below.isna().to_numpy()
         for side, end in enumerate(self.censored or ()):
             given = panel.numbers(end, infinite=side == 1) if isinstance(end, str) else end
-            bounds[:, side] = np.where(empty, given, np.nan)
+            bounds[:, side] = np.where(empty, given, bounds[:, side])
         ends = enumerate(self.censored or ())
         columns = [side for side, end in ends if isinstance(end, str)]
         if len(columns) == 1:  # the column alone says which rows are censored
             bounds[np.isnan(bounds[:, columns[0]])] = np.nan
         lower, upper = bounds.T
+        remedy = "State what it hides, as in `censored=(1, 9)`."
+        panel.refuse(
+            self.response, hidden & np.isnan(upper), "is suppressed at no stated limit", remedy
+        )
         wrong = (lower < 0) | (upper < lower) | (np.isnan(lower) != np.isnan(upper))
         wrong |= (np.floor(bounds) < bounds).any(1)
         remedy = f"Check `censored={self.censored}`: whole numbers with 0 <= lower <= upper."

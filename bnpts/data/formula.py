@@ -1,6 +1,7 @@
 """Design matrices from formulas, with no row dropped and no unseen level guessed."""
 
 import ast
+import math
 import re
 import warnings
 from dataclasses import dataclass
@@ -12,12 +13,14 @@ from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
 from formulaic.transforms import TRANSFORMS
 
+from bnpts.data.ids import by_plain
 from bnpts.data.panel import Panel
 from bnpts.data.table import holds_numbers
 from bnpts.errors import InputError, listing
 
 INTERCEPT = "Intercept"
 MAX_TERMS = 500
+FEW_LEVELS = 20
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,9 @@ class Design:
             for name in columns
             if not holds_numbers(panel.column(name))
         }
-        matrix = _evaluate(Formula(formula), formula, _frame(panel, columns, categories))
+        frame = _frame(panel, columns, categories)
+        _refuse_wide(formula, frame)
+        matrix = _evaluate(Formula(formula), formula, frame)
         written = Formula(formula, _parser=DefaultFormulaParser(include_intercept=False))
         keep_intercept = implicit_intercept or "1" in map(str, written)
         terms = [term for term in matrix.columns if keep_intercept or term != INTERCEPT]
@@ -125,12 +130,32 @@ def _refuse_code(formula: str, tree: ast.AST) -> None:
 
 def _levels(raw: pd.Series) -> list[str]:
     levels = raw.astype("category").cat.remove_unused_categories().cat.categories
-    if len(levels) > MAX_TERMS:
-        raise InputError(
-            f"Column {raw.name!r} has {len(levels):,} categories, and a formula takes at most "
-            f"{MAX_TERMS}. Is it an id, or numbers saved as text?"
-        )
+    for twins in by_plain(map(str, levels)).values():
+        if len(twins) > 1:
+            raise InputError(
+                f"Column {raw.name!r} has {listing(twins)}. Spell each category one way."
+            )
     return [str(level) for level in levels]
+
+
+def _refuse_wide(formula: str, frame: pd.DataFrame) -> None:
+    """Before the matrix is built, which could take all the memory."""
+    sizes = {name: x.nunique() for name, x in frame.select_dtypes("category").items()}
+    sizes |= {
+        n: x.nunique() for n, x in frame.items() if re.search(rf"C\({re.escape(n)}\b", formula)
+    }
+    for name, size in sizes.items():
+        if size > MAX_TERMS or size == len(frame) > FEW_LEVELS:
+            raise InputError(
+                f"Column {name!r} has {size:,} categories in {len(frame):,} rows, and a formula "
+                f"takes at most {MAX_TERMS}, with repeats. Is it an id, or numbers saved as text?"
+            )
+    for term in Formula(formula):
+        names = (
+            factor.expr.removeprefix("C(").split(",")[0].rstrip(")") for factor in term.factors
+        )
+        if (size := math.prod(max(1, sizes.get(name, 1) - 1) for name in names)) > MAX_TERMS:
+            raise InputError(f"{str(term)!r} has {size:,} terms, and the limit is {MAX_TERMS}.")
 
 
 def _frame(panel: Panel, columns: list[str], categories: dict[str, list[str]]) -> pd.DataFrame:

@@ -1,6 +1,11 @@
-"""Which areas are neighbours."""
+"""Which of a table's areas are neighbours."""
 
+import os
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -8,10 +13,14 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, laplacian
 
 from bnpts.data import ids
-from bnpts.data import table as tables
+from bnpts.data.edge_tables import unit_score
+from bnpts.data.files import TableFile, read_grid
+from bnpts.data.neighbours import MAX_AREAS, Neighbours, read_neighbours
 from bnpts.errors import InputError, listing
 
-MAX_AREAS = 10_000
+GraphLike: TypeAlias = pd.DataFrame | str | os.PathLike[str] | TableFile | Any
+"""Or a matrix, a list of pairs, a dict of neighbours, or an object of networkx or libpysal."""
+Areas: TypeAlias = Sequence[str | int] | pd.DataFrame | str | os.PathLike[str] | TableFile
 
 
 @dataclass(frozen=True)
@@ -22,31 +31,35 @@ class Graph:
     edges: np.ndarray
 
     @classmethod
-    def read(cls, source: tables.TableLike, units: pd.Index) -> "Graph":
+    def read(
+        cls,
+        source: GraphLike,
+        units: pd.Index,
+        areas: Areas | None = None,
+        islands: Sequence[str | int] = (),
+    ) -> "Graph":
         """The graph on `units` and on every other area that `source` names.
 
-        `source` is an edge list, in which a unit that is in no pair is an island, or a labelled
-        matrix, which must list every unit.
+        Args:
+            areas: the names of the source's areas, where it has only numbers for them.
+            islands: units that it may lack.
         """
-        table = tables.read_table(source)
         units = units.unique()
-        known, matrix = pd.Index(units.astype(str)), _as_matrix(table)
-        pairs, named = _read_pairs(table, known) if matrix is None else _read_matrix(matrix)
-        absent, extra = known.difference(named), named.difference(known)
-        ids.refuse_near_misses(absent, extra, "the graph")
-        if len(absent) and matrix is not None:
-            raise InputError(
-                f"The neighbour matrix lacks {listing(absent)}, which the table has. Add a row "
-                "and a column for each (all zeros for an island), or drop those areas' rows."
-            )
-        if len(absent) == len(known) and len(extra):
-            raise InputError(
-                f"No unit is in the graph. The table has {listing(absent, 3)}, and the graph "
-                f"{listing(extra, 3)}. Use the same ids in both."
-            )
-        if len(known) + len(extra) > MAX_AREAS:
+        units = units[np.argsort(ids.ranks(units))]
+        if len(units) > MAX_AREAS:
             raise InputError(f"There are over {MAX_AREAS:,} areas, the limit. Is `unit` an area?")
-        positions = known.append(extra).get_indexer(pairs.ravel()).reshape(2, -1)
+        known = ids.as_text(units)
+        found = read_neighbours(source, known)
+        named = _name(found, areas, known)
+        names = ids.respell(named, known, "the graph")
+        if found.complete and names.has_duplicates:
+            raise InputError(
+                f"The graph has {listing(named[names.duplicated(False)])} as one area."
+            )
+        extra = names.unique().difference(known)
+        allowed = ids.respell(pd.Index(islands, dtype=object).astype(str), known, "`islands`")
+        _check_overlap(known.difference(names).difference(allowed), extra, known, found.complete)
+        positions = known.append(extra).get_indexer(names)[found.pairs]
         positions = np.sort(positions[:, positions[0] != positions[1]], axis=0)
         return cls(_extend(units, extra), np.unique(positions, axis=1))
 
@@ -58,69 +71,78 @@ class Graph:
         return laplacian(half + half.T)
 
     def describe(self) -> str:
-        sizes = np.bincount(connected_components(self.laplacian)[1])
+        part = connected_components(self.laplacian)[1]
+        sizes = np.bincount(part)
+        islands = self.areas[sizes[part] == 1]
         return (
             f"{len(self.areas):,} areas, {self.edges.shape[1]:,} pairs of neighbours; "
-            f"islands: {(sizes == 1).sum()}, other connected parts: {(sizes > 1).sum()}"
+            f"islands: {len(islands)}{f' ({listing(islands)})' * bool(len(islands))}, "
+            f"other connected parts: {(sizes > 1).sum()}"
         )
 
 
-def _as_matrix(table: pd.DataFrame) -> pd.DataFrame | None:
-    """The table with its row labels as the index, unless it is an edge list."""
-    names = set(table.columns.astype(str))
-    if len(table) and names == set(table.index.astype(str)) and table.isin([0, 1]).all(axis=None):
-        return table
-    if (
-        table.shape[1] == len(table) + 1
-        and set(table.iloc[:, 0].astype(str)) <= names
-        and len(table) > 1
-    ):
-        return table.set_index(table.columns[0])
-    return None if table.shape[1] == 2 else table
-
-
-def _read_pairs(table: pd.DataFrame, units: pd.Index) -> tuple[np.ndarray, pd.Index]:
-    ends = table.convert_dtypes()  # whole numbers beside an empty cell arrive as floats
-    named = pd.concat([ends.iloc[:, 0], ends.iloc[:, 1]]).dropna().astype(str)
-    pairs = ends.dropna().astype(str).to_numpy().T
-    header = table.columns.astype(str)
-    if header.isin(named).any() and not isinstance(table.columns, pd.RangeIndex):
+def _name(found: Neighbours, areas: Areas | None, units: pd.Index) -> pd.Index:
+    """The names of the areas found."""
+    size = len(found.names)
+    if areas is None and not found.labelled:
+        # A matrix has an order, and a table none, unless its units are the numbers of the rows.
+        if list(units.map(ids.plain)) not in ([str(i + j) for i in range(size)] for j in (0, 1)):
+            raise InputError(f"The matrix has no names for its {size} rows. Give them as `areas=`.")
+        return units
+    if areas is None:
+        return found.names
+    table = _read_areas(areas, units)
+    keyed = [key for _, key in table.iloc[:, :-1].items() if found.names.isin(key).all()]
+    if keyed:
+        return pd.Index(table.iloc[:, -1].groupby(keyed[0]).first()[found.names])
+    if not found.complete or len(table) != size or table.shape[1] > 1:
         raise InputError(
-            f"The edge list's header, {listing(header)}, names an area. Add a first line such as "
-            "'area,neighbour', so that no pair is lost."
+            f"`areas` has {len(table)} rows. It needs the names of the graph's {size} areas in "
+            f"order, or two columns: each of its ids, such as {found.names[0]!r}, and the name."
         )
-    if not pairs.size:
-        raise InputError("The edge list has no pair of neighbours.")
-    opening = pd.Index(pairs[:, 0])
-    if (
-        table.index.name == "line"
-        and not opening.isin(units).any()
-        and named.isin(opening).sum() == 2
-    ):
-        raise InputError(
-            f"The edge list's first pair, {listing(opening)}, looks like a header: neither is a "
-            "unit or has another neighbour. Remove any title above the header."
-        )
-    return pairs, pd.Index(named.unique())
+    numbered = found.names.str.isdigit().all() and np.ptp(found.names.astype(int)) == size - 1
+    return pd.Index(table.iloc[ids.ranks(found.names) if numbered else slice(None), 0])
 
 
-def _read_matrix(matrix: pd.DataFrame) -> tuple[np.ndarray, pd.Index]:
-    matrix = matrix.rename(index=str, columns=str)
-    names = matrix.index
-    if names.has_duplicates or sorted(names) != sorted(matrix.columns):
+def _read_areas(areas: Areas, units: pd.Index) -> pd.DataFrame:
+    """As text, with the column of the table's ids last."""
+    known, from_file = set(ids.by_plain(units)), isinstance(areas, str | os.PathLike)
+    if isinstance(areas, str | os.PathLike):
+        areas = read_grid(TableFile.of(areas), partial(unit_score, units)).cells
+    table = pd.DataFrame(areas).apply(lambda column: ids.as_text(column).to_numpy())
+    hits = table.map(lambda name: ids.plain(str(name)) in known)
+    table = table[hits.sum().sort_values(kind="stable").index]
+    header = from_file and table.shape[1] == 1 and not hits.iloc[0, 0]
+    return table.iloc[int(header) :]
+
+
+def _check_overlap(absent: pd.Index, extra: pd.Index, units: pd.Index, complete: bool) -> None:
+    """`absent` units are not in the graph, and its `extra` areas are not in the table."""
+    remedy = "Use the same ids in both, or name the graph's with `areas=`."
+    if len(absent) == len(units) and len(extra):
         raise InputError(
-            "A graph is an edge list with two columns, or a matrix with the same areas on its "
-            f"rows and columns. This has the columns {listing(matrix.columns)}."
+            f"No unit is in the graph. The table has {listing(absent, 3)}, and the graph "
+            f"{listing(extra, 3)}. {remedy}"
         )
-    links = np.nan_to_num(np.column_stack([tables.numbers(matrix, name) for name in names]))
-    for wrong, fault in [
-        (~np.isin(links, (0, 1)), "must hold only 0 and 1"),
-        (links != links.T, "must be symmetric"),
-    ]:
-        if wrong.any():
-            row, col = np.argwhere(wrong)[0]
-            raise InputError(f"The neighbour matrix {fault}: see {listing(names[[row, col]])}.")
-    return names.to_numpy()[np.array(links.nonzero())], names
+    if "0" in extra and len(absent) and str(len(units)) in absent:
+        raise InputError(f"The graph counts areas from 0, and the table from 1. {remedy}")
+    if len(absent) and complete:
+        others = f" It has {listing(extra)}, which the table lacks." * bool(len(extra))
+        raise InputError(
+            f"The graph lacks {listing(absent, 10)}, which the table has.{others} Add them to it, "
+            "drop their rows, or list them in `islands=` if they have no neighbours."
+        )
+    letters = {_letters(name): name for name in extra}
+    for name in absent:
+        if other := letters.get(_letters(name)):
+            raise InputError(f"The table has {name!r} where the graph has {other!r}. {remedy}")
+    if len(units) + len(extra) > MAX_AREAS:
+        raise InputError(f"The graph has over {MAX_AREAS:,} areas, the limit.")
+
+
+def _letters(name: str) -> str:
+    """Without accents, punctuation or spaces."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
 
 
 def _extend(units: pd.Index, extra: pd.Index) -> pd.Index:

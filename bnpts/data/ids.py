@@ -1,5 +1,10 @@
 """Units' ids, which one source may hold as numbers and another as text."""
 
+import re
+import unicodedata
+from collections.abc import Iterable
+
+import numpy as np
 import pandas as pd
 
 from bnpts.errors import InputError, listing
@@ -12,25 +17,63 @@ def as_text(ids: pd.Index | pd.Series) -> pd.Index:
     return pd.Index(pd.Series(ids.to_numpy()).convert_dtypes().astype(str))
 
 
+def ranks(ids: pd.Index | pd.Series) -> np.ndarray:
+    """Each id's place among the distinct ones, which is the same for 12 and for "12"."""
+    codes, distinct = pd.factorize(ids)
+    text = as_text(distinct)
+    by_length = text.str.len() if text.str.isdigit().all() else np.zeros(len(text))
+    return np.argsort(np.lexsort([text.to_numpy(dtype=str), by_length]))[codes]
+
+
+def plain(name: str) -> str:
+    """An id without its letter case, leading zeros, repeated spaces or closing `.0`."""
+    name = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return re.sub(r"^0+(?=.)|(?<=\d)\.0$", "", name)
+
+
+def by_plain(names: Iterable[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name in names:
+        found.setdefault(plain(name), []).append(name)
+    return found
+
+
+def respell(names: pd.Index, known: pd.Index, source: str) -> pd.Index:
+    """`names`, each spelt as the one of `known` that differs from it only in form, if any does."""
+    new = names.unique().difference(known)
+    candidates, spellings = by_plain(known), {}
+    for name in new:
+        if len(alike := candidates.get(plain(name), [name])) > 1:
+            raise InputError(
+                f"{name!r} in {source} may be any of {listing(alike)}. Spell it as one."
+            )
+        spellings[name] = alike[0]
+    return names.map(lambda name: spellings.get(name, name)) if len(new) else names
+
+
 def match(ids: pd.Series, known: pd.Index) -> pd.Series:
     """`ids`, with those that are `known` in the very form that they have there."""
     text, spellings = as_text(ids), dict(zip(as_text(known), known, strict=True))
-    new = text.unique().difference(list(spellings))
-    refuse_near_misses(new, pd.Index(spellings), "the fit")
+    new, fitted = text.unique().difference(list(spellings)), by_plain(spellings)
+    if misses := [name for name in new if plain(name) in fitted]:
+        raise InputError(
+            f"The table has the units {listing(misses)} where the fit has "
+            f"{listing(fitted[plain(name)][0] for name in misses)}. Spell them alike in both."
+        )
     if pd.api.types.is_numeric_dtype(known):
         spellings |= {name: int(name) for name in new[new.str.fullmatch(WHOLE_NUMBER)]}
     return pd.Series([spellings.get(name, name) for name in text], ids.index, name=ids.name)
 
 
-def refuse_near_misses(unmatched: pd.Index, others: pd.Index, source: str) -> None:
-    """Ids that differ only by case or leading zeros are likelier one unit than two."""
-
-    def plain(name: str) -> str:
-        return name.strip().casefold().removesuffix(".0").lstrip("0")
-
-    spellings = {plain(name): name for name in others}
-    if misses := [name for name in unmatched if plain(name) in spellings]:
-        raise InputError(
-            f"The table has the units {listing(misses)} where {source} has "
-            f"{listing(spellings[plain(name)] for name in misses)}. Spell them alike in both."
-        )
+def refuse_twins(ids: pd.Series, moments: np.ndarray) -> None:
+    """Ids that differ only in form, and never share a time, are likelier one unit than two."""
+    if pd.api.types.is_numeric_dtype(ids):
+        return
+    text = ids.astype(str).reset_index(drop=True)
+    for twins in [names for names in by_plain(text.unique()).values() if len(names) > 1][:20]:
+        own = pd.DataFrame({"id": text, "moment": moments})[text.isin(twins)].drop_duplicates()
+        if not own.moment.duplicated().any():
+            raise InputError(
+                f"Column {ids.name!r} has {listing(twins)}, never at the same time. Spell them "
+                "alike if they are one unit, and rename one if not."
+            )

@@ -1,16 +1,21 @@
 """A table of units over time."""
 
 import dataclasses
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from bnpts.data import ids
 from bnpts.data import table as tables
-from bnpts.data.ids import match
-from bnpts.data.times import Timeline, read_times, whole
+from bnpts.data.columns import Columns
+from bnpts.data.dates import read_times
+from bnpts.data.layout import TOTAL
+from bnpts.data.reading import TableLike, read_table
+from bnpts.data.times import Timeline, whole
 from bnpts.errors import InputError
 
 MAX_HORIZON = 1000
@@ -21,53 +26,74 @@ class Panel:
     """Rows in order of time, then unit. They keep the table's index, which errors quote.
 
     Args:
-        unit, time: the names of those columns, where the table has them.
         moments: each row's time, on the line of the timeline's calendar.
+        remarks: on how its file was read.
     """
 
     table: pd.DataFrame
-    unit: str | None
-    time: str | None
+    columns: Columns
     timeline: Timeline
     moments: np.ndarray
+    remarks: Sequence[str] = ()
 
     @classmethod
     def read(
         cls,
-        data: tables.TableLike,
+        data: TableLike,
         unit: str | None = None,
         time: str | None = None,
         time_step: float | str | None = None,
-        timeline: Timeline | None = None,
+        columns: Columns = Columns(),  # noqa: B008
     ) -> "Panel":
-        """Check a table and put it in order, on `timeline` if given and else on its own."""
-        table = tables.read_table(data)
-        if table.empty:
-            raise InputError("The table has no rows.")
-        if time is None:
-            times = pd.Series(0, index=table.index)
-        else:
-            times = read_times(tables.column(table, time))
-        if timeline is None:
-            timeline = Timeline.of(times, None if time is None else time_step)
-        panel = cls(table, unit, time, timeline, timeline.calendar.count(times))
-        if timeline.calendar.unit == "month" and timeline.given_step is None:
-            off = timeline.calendar.label(panel.moments) != pd.DatetimeIndex(times)
-            fault = "is not on the day of the month that the fitted times share"
-            panel.refuse(str(time), off, fault, "Move it there, or refit with a `time_step`.")
-        keys = [panel.moments]
+        """Check a table and put it in order. `columns` are the model's own."""
+        columns = dataclasses.replace(columns, unit=unit, time=time)
+        table, remarks = read_table(data, columns)
+        times = _times(table, time, numbers=str(time_step).replace(".", "").isdigit())
+        timeline = Timeline.of(times, None if time is None else time_step)
+        timeline.points  # noqa: B018  # which refuses a grid of mostly empty steps
+        panel = cls(table, columns, timeline, timeline.calendar.count(times), remarks)._ordered(
+            times
+        )
         if unit is not None:
-            ids = panel.column(unit)
-            tables.refuse(ids, ids.isna().to_numpy(), "is empty", "Give every row a unit.")
-            keys.insert(0, pd.factorize(ids, sort=True)[0])
-        return panel.rows(np.lexsort(keys))
+            ids.refuse_twins(own := panel.column(unit), panel.moments)
+            totals = own.isin([x for x in own.unique() if re.fullmatch(TOTAL, str(x))]).to_numpy()
+            panel.refuse(unit, totals & ~totals.all(), "is a total", "Remove those rows.")
+        return panel
 
-    def like(self, data: tables.TableLike) -> "Panel":
+    def read_table(self, data: TableLike) -> pd.DataFrame:
+        """Another table, with its columns spelt as here."""
+        return read_table(data, self.columns).table
+
+    def like(self, data: TableLike) -> "Panel":
         """Another table, read with this one's columns, ids and timeline."""
-        table = tables.read_table(data)
-        if self.unit is not None and (ids := tables.column(table, self.unit)).notna().all():
-            table = table.assign(**{self.unit: match(ids, self.units("").unique())})
-        return Panel.read(table, self.unit, self.time, timeline=self.timeline)
+        table, calendar = self.read_table(data), self.timeline.calendar
+        if self.unit is not None and (own := tables.column(table, self.unit)).notna().all():
+            table = table.assign(**{self.unit: ids.match(own, self.units("").unique())})
+        times = _times(table, self.time, numbers=calendar.unit == "number")
+        panel = Panel(table, self.columns, self.timeline, calendar.count(times))
+        if calendar.unit == "month" and self.timeline.given_step is None:
+            off = calendar.label(panel.moments) != pd.DatetimeIndex(times)
+            fault = "is not on the day of the month that the fitted times share"
+            panel.refuse(str(self.time), off, fault, "Move it there, or refit with a `time_step`.")
+        return panel._ordered(times)
+
+    def _ordered(self, times: pd.Series) -> "Panel":
+        """Dates are kept as they were read, since a few of them may not show their order."""
+        keys = [self.moments]
+        if self.unit is not None:
+            own = self.column(self.unit)
+            tables.refuse(own, own.isna().to_numpy(), "is empty", "Give every row a unit.")
+            keys.insert(0, ids.ranks(own))
+        dated = {str(self.time): times.array} if times.dtype.kind == "M" else {}
+        return self.assign(dated).rows(np.lexsort(keys))
+
+    @property
+    def unit(self) -> str | None:
+        return self.columns.unit
+
+    @property
+    def time(self) -> str | None:
+        return self.columns.time
 
     def __len__(self) -> int:
         return len(self.table)
@@ -115,7 +141,11 @@ class Panel:
         return tables.column(self.table, name)
 
     def numbers(self, name: str, infinite: bool = False) -> np.ndarray:
-        return tables.numbers(self.table, name, infinite)
+        """NaN where it is missing or, for a count, suppressed."""
+        raw = self.column(name)
+        if name in self.columns.counts and raw.dtype.kind == "O":
+            raw = raw.mask(raw.astype(str).str.fullmatch(tables.SUPPRESSED, na=False))
+        return tables.numbers(raw, infinite)
 
     def refuse(self, name: str, wrong: np.ndarray, fault: str, remedy: str) -> None:
         tables.refuse(self.column(name), wrong, fault, remedy)
@@ -149,4 +179,16 @@ class Panel:
             parts.append(f"{len(self.timeline):,} times from {first} to {last} ({spacing})")
             if empty := len(self.timeline) - len(np.unique(self.times)):
                 parts.append(f"{empty:,} of them without rows")
+        if self.unit is not None and (again := self.keys().duplicated().sum()):
+            parts.append(
+                f"{again:,} rows that repeat a unit{' and time' * (self.time is not None)}"
+            )
         return ", ".join(parts)
+
+
+def _times(table: pd.DataFrame, time: str | None, numbers: bool) -> pd.Series:
+    if table.empty:
+        raise InputError("The table has no rows.")
+    if time is None:
+        return pd.Series(0, index=table.index)
+    return read_times(tables.column(table, time), numbers)

@@ -1,34 +1,13 @@
-"""Reading a table, and taking checked columns from it."""
-
-import difflib
-import os
-from typing import TypeAlias
+"""Taking checked columns from a table."""
 
 import numpy as np
 import pandas as pd
 
-from bnpts.errors import InputError, listing
+from bnpts.errors import InputError, listing, nearest
 
-TableLike: TypeAlias = pd.DataFrame | str | os.PathLike[str]
-MISSING = ("", "na", "n/a", "nan", "null", ".")
-
-
-def read_table(source: TableLike) -> pd.DataFrame:
-    """A frame as it is, or a CSV file as text, indexed by line number.
-
-    Text is read as numbers only when a model asks for numbers, so the id `01001` keeps its zero.
-    """
-    if isinstance(source, pd.DataFrame):
-        return source
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"Pass a pandas DataFrame or a CSV path, not a {type(source).__name__}.")
-    try:
-        table = pd.read_csv(source, dtype=str, keep_default_na=False, skip_blank_lines=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {os.fspath(source)!r} as UTF-8 CSV: {error}") from None
-    table = table.rename(columns=str.strip).apply(lambda text: text.str.strip())
-    table.index = pd.RangeIndex(2, len(table) + 2, name="line")
-    return table.mask(table == "").dropna(how="all")
+MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", ".")
+SUPPRESSED = r"(?i)suppressed(?: (\d+)-(\d+))?|<\s*(=)?\s*(\d+)"
+"""A count that is hidden, with its bounds if they are known."""
 
 
 def column(table: pd.DataFrame, name: str) -> pd.Series:
@@ -37,20 +16,18 @@ def column(table: pd.DataFrame, name: str) -> pd.Series:
     if names.count(name) > 1:
         raise InputError(f"The table has several columns named {name!r}. Rename all but one.")
     if name not in names:
-        folded = {label.casefold(): label for label in names}
-        near = difflib.get_close_matches(name.casefold(), folded, n=1)
-        hint = f" Did you mean {folded[near[0]]!r}?" if near else ""
-        if len(names) == 1 or "Unnamed: 1" in names:
-            hint = " A file's first line must be its header, with commas between the names."
+        hint = nearest(str(name), names)
+        if sum(label.isdigit() for label in names) > 2:
+            hint = " Are its times in columns? It needs one row for each unit and time."
         raise InputError(f"The table has no column {name!r}.{hint} It has {listing(names, 20)}.")
     return table.iloc[:, names.index(name)]
 
 
-def numbers(table: pd.DataFrame, name: str, infinite: bool = False) -> np.ndarray:
+def numbers(raw: pd.Series, infinite: bool = False) -> np.ndarray:
     """A column as float64, NaN where it is missing."""
-    raw = column(table, name)
-    values = _parse_numbers(raw)
-    unread = np.isnan(values) & ~is_missing(raw)
+    values = parse_numbers(raw)
+    unread = np.isnan(values)
+    unread[unread] = ~is_missing(raw[unread])
     refuse(raw, unread, "is not a number", "Correct it, or leave the cell empty if it is missing.")
     if not infinite:
         refuse(raw, np.isinf(values), "is infinite", "Correct it, or leave the cell empty.")
@@ -61,14 +38,14 @@ def holds_numbers(raw: pd.Series) -> bool:
     """Whether a column is meant as numbers: a stray word must not turn it into categories."""
     if isinstance(raw.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(raw):
         return False
-    return 2 * np.isfinite(_parse_numbers(raw)).sum() >= (~is_missing(raw)).sum()
+    return 2 * np.isfinite(parse_numbers(raw)).sum() >= (~is_missing(raw)).sum()
 
 
 def is_missing(raw: pd.Series) -> np.ndarray:
     """Where a column of numbers is empty, or spells out that it is."""
-    if pd.api.types.is_numeric_dtype(raw):
+    if raw.dtype.kind != "O":
         return raw.isna().to_numpy()
-    return (raw.isna() | raw.astype(str).str.strip().str.casefold().isin(MISSING)).to_numpy()
+    return (raw.isna() | raw.astype(str).str.lower().isin(MISSING)).to_numpy()
 
 
 def refuse(raw: pd.Series, wrong: np.ndarray, fault: str, remedy: str) -> None:
@@ -81,5 +58,11 @@ def refuse(raw: pd.Series, wrong: np.ndarray, fault: str, remedy: str) -> None:
         raise InputError(f"Column {raw.name!r} {fault} in {where}. {remedy}")
 
 
-def _parse_numbers(raw: pd.Series) -> np.ndarray:
-    return pd.to_numeric(raw, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+def parse_numbers(raw: pd.Series) -> np.ndarray:
+    """NaN where a cell is no number."""
+    if raw.dtype.kind != "O":
+        return pd.to_numeric(raw).to_numpy(dtype=float, na_value=np.nan, copy=True)
+    # `to_numeric` is slower on text, and can be wrong in the last digit.
+    text = raw.astype("string[pyarrow]")
+    valid = text.str.fullmatch(r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)")
+    return text.where(valid).astype("float64[pyarrow]").to_numpy(float, na_value=np.nan, copy=True)

@@ -7,10 +7,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from bnpts.data.table import holds_numbers, is_missing, refuse
 from bnpts.errors import InputError, listing
 
 MAX_STEPS = 100_000
+MAX_EMPTY = 1000
+"""Steps without rows, beyond ten for each time seen, that only a given `time_step` allows."""
 _EPOCH = pd.Timestamp("1970-01-01")
 
 
@@ -98,6 +99,12 @@ class Timeline:
                 f"The times run from {first} to {last}: {size:,} steps of {self.spacing}, and the "
                 f"limit is {MAX_STEPS:,}. Look for a mistyped time."
             )
+        if self.given_step is None and size > MAX_EMPTY + 10 * len(self.seen):
+            first, last = self.calendar.label(self.seen[np.diff(self.seen).argmax() + np.arange(2)])
+            raise InputError(
+                f"The times jump from {first} to {last}, in steps of {self.spacing}. Look for a "
+                "mistyped time, or give `time_step` if that is right."
+            )
         return self.seen[0] + self.step * np.arange(size)
 
     def __len__(self) -> int:
@@ -113,26 +120,6 @@ class Timeline:
         if self.step is None:
             return f"gaps of {listing(map(float, np.unique(np.diff(self.seen).round(6))))}"
         return self.calendar.length(self.step)
-
-
-def read_times(raw: pd.Series) -> pd.Series:
-    """A time column as numbers or as dates."""
-    refuse(raw, is_missing(raw), "is empty", "Give every row a time.")
-    if isinstance(raw.dtype, pd.CategoricalDtype):
-        raw = raw.astype(object)
-    if isinstance(raw.dtype, pd.PeriodDtype):
-        times = raw.dt.to_timestamp()
-    elif pd.api.types.is_datetime64_any_dtype(raw):
-        times = raw.dt.tz_localize(None)
-    elif holds_numbers(raw):
-        times = pd.to_numeric(raw, errors="coerce").replace([np.inf, -np.inf], np.nan)
-    else:
-        times = pd.to_datetime(raw, format="ISO8601", errors="coerce", utc=True).dt.tz_localize(
-            None
-        )
-    remedy = "Write times as numbers, or as dates such as 2024-03-31."
-    refuse(raw, times.isna().to_numpy(), "is not a time", remedy)
-    return times
 
 
 def infer_step(gaps: np.ndarray) -> float | None:

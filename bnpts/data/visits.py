@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bnpts.data.ids import ranks
 from bnpts.data.panel import Panel
 from bnpts.data.table import holds_numbers, is_missing
 from bnpts.data.times import infer_step, whole
@@ -26,7 +27,7 @@ class Visits:
     def of(cls, panel: Panel) -> "Visits":
         if panel.time is None:
             raise InputError("A VAR needs the order of the visits. Name their column with `time=`.")
-        subject = pd.factorize(panel.units("A VAR"), sort=True)[0]
+        subject = ranks(panel.units("A VAR"))
         order = np.lexsort([panel.moments, subject])
         panel, subject = panel.rows(order), subject[order]
         position = np.arange(len(subject)) - np.searchsorted(subject, subject)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bnpts.data.ids import as_text
 from bnpts.data.panel import Panel
-from bnpts.data.table import TableLike
+from bnpts.data.reading import TableLike
 from bnpts.data.visits import Visits
 from bnpts.errors import InputError
 from bnpts.fitting.fit import fit, read_panel
@@ -40,7 +40,7 @@ def backtest(
     time_step = settings.pop("time_step", None)
     panel = read_panel(model, data, unit, time, time_step)
     kept, held, time_step = hold_out(model, panel, time_step, horizon, subjects)
-    result = fit(model, kept, unit=unit, time=time, time_step=time_step, **settings)
+    result = fit(model, kept, unit=panel.unit, time=panel.time, time_step=time_step, **settings)
     return result.score(held, interval)
 
 

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from bnpts.data.panel import Panel
-from bnpts.data.table import TableLike
+from bnpts.data.reading import TableLike
 from bnpts.fitting.batches import MakeSteps
 from bnpts.fitting.checks import check_counts, check_model, check_names
 from bnpts.fitting.folder import SETUP, locked, refuse_used
@@ -46,7 +46,7 @@ def fit(
     """Sample the posterior of a copy of `model`. Ctrl-C returns the draws so far.
 
     Args:
-        data: a data frame or a CSV path, one row for each unit and time.
+        data: a data frame or a file, one row for each unit and time. Or arrays (time, unit).
         unit, time: the columns that say whose each row is, and when.
         time_step: the step of the time grid, such as 5 or "3 months". By default it is inferred.
         chains: by default 4 to 64 on a CPU and up to 2,048 on a GPU, by the data's size.
@@ -92,4 +92,4 @@ def read_panel(
 ) -> Panel:
     check_model(model)
     check_names(model, unit, time)
-    return Panel.read(data, unit, time, step)
+    return model.read(data, unit, time, step)

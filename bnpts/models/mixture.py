@@ -7,8 +7,10 @@ import pandas as pd
 import torch
 from torch import Generator, Tensor
 
+from bnpts.data import arrays
+from bnpts.data.columns import Columns
 from bnpts.data.panel import Panel
-from bnpts.data.table import TableLike, read_table
+from bnpts.data.reading import TableLike, read_table
 from bnpts.errors import InputError
 from bnpts.gibbs import Schedule, State, Step
 from bnpts.models.allocation import LOG_LIKELIHOOD, Allocation
@@ -65,6 +67,18 @@ class Mixture(torch.nn.Module):
 
     def given_arguments(self) -> dict[str, object]:
         return {"weights": self.weights, "kernel": self.kernel, "effects": [*self.kernel.effects]}
+
+    def columns(self, unit: str | None = None, time: str | None = None) -> Columns:
+        """What it looks for in a table."""
+        responses, others = tuple(self.kernel.responses), (*self.covariates, *self.kernel.inputs())
+        return Columns(unit, time, responses, others, responses * self.kernel.counts_events)
+
+    def read(
+        self, data: TableLike, unit: str | None, time: str | None, time_step: float | str | None
+    ) -> Panel:
+        if arrays.is_grid(data):
+            unit, time = unit or arrays.UNIT, time or arrays.TIME
+        return Panel.read(data, unit, time, time_step, self.columns())
 
     def bind(self, panel: Panel) -> "Mixture":
         """A copy with its priors resolved from `panel`, and the rows to fit attached."""
@@ -142,9 +156,9 @@ class Mixture(torch.nn.Module):
         The table gives the units, times and covariates. Default priors are scaled to its responses
         if it has any, and to 1 if not. The drawn hyperparameters are in the result's `attrs`.
         """
-        frame = read_table(table)
+        frame = read_table(table, self.columns(unit, time)).table
         absent = {k: v for k, v in self.kernel.placeholders().items() if k not in frame.columns}
-        panel = Panel.read(frame.assign(**absent), unit, time, time_step)
+        panel = self.read(frame.assign(**absent), unit, time, time_step)
         model = self.bind(panel)
         model = model.on(model.kernel.arrange(panel))
         state = model.draw_prior(1, random.seeded(seed))
@@ -238,6 +252,7 @@ class Mixture(torch.nn.Module):
         """What was read."""
         return [
             *self.kernel.describe(self.panel),
+            *self.panel.remarks,
             *(note for part in self.parts for note in part.notes()),
         ]
 

@@ -5,7 +5,7 @@ from typing import Literal
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bnpts.data.table import TableLike
+from bnpts.data.reading import TableLike
 from bnpts.results import clusters, distribution, held_out, patients, progression, rows, scores
 from bnpts.results.clusters import CredibleBall
 from bnpts.results.distribution import Distribution

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bnpts.data.panel import Panel
-from bnpts.data.table import column, holds_numbers
+from bnpts.data.table import column, holds_numbers, parse_numbers
 from bnpts.errors import InputError
 from bnpts.results.draws import Draws
 from bnpts.results.partition import Loss, by_first_item, distances, overlaps
@@ -166,7 +166,7 @@ def _features(items: Panel, columns: list[str] | None) -> dict[str, np.ndarray]:
     for name in names:
         raw = column(items.table, name)
         if holds_numbers(raw) and not pd.api.types.is_datetime64_any_dtype(raw):
-            features[name] = pd.to_numeric(raw, errors="coerce").to_numpy(float, na_value=np.nan)
+            features[name] = parse_numbers(raw)
         elif raw.nunique() <= MAX_LEVELS or columns:
             levels = sorted(raw.dropna().unique(), key=str)
             for level in levels[1:] if len(levels) == 2 else levels:

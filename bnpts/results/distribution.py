@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from bnpts.data.panel import Panel
-from bnpts.data.table import TableLike, read_table
+from bnpts.data.reading import TableLike
 from bnpts.errors import InputError
 from bnpts.gibbs import State
 from bnpts.modules.weights.latent_sticks import LatentSticks
@@ -40,7 +40,7 @@ class Distribution:
             group = pd.factorize(panel.moments, sort=True)[0]
             self.keys = panel.keys().filter([panel.time]).groupby(group).first()
         else:
-            frame = read_table(at).reset_index(drop=True)
+            frame = model.panel.read_table(at).reset_index(drop=True)
             panel = read_rows(model, frame)
             group, self.keys = (
                 panel.table.index.to_numpy(),

@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from bnpts.data.panel import Panel
-from bnpts.data.table import TableLike
+from bnpts.data.reading import TableLike
 from bnpts.data.visits import Visits
 from bnpts.errors import InputError
 from bnpts.results import rows

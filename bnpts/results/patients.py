@@ -9,7 +9,8 @@ import pandas as pd
 import torch
 
 from bnpts.data.panel import Panel
-from bnpts.data.table import TableLike, holds_numbers, is_missing, read_table
+from bnpts.data.reading import TableLike
+from bnpts.data.table import holds_numbers, is_missing
 from bnpts.data.visits import Visits
 from bnpts.errors import InputError
 from bnpts.models.mixture import Mixture
@@ -37,7 +38,9 @@ class Histories:
     @classmethod
     def read(cls, model: Mixture, table: TableLike | None, horizon: int) -> "Histories":
         kernel = var_kernel(model)
-        panel, notes = (model.panel, []) if table is None else _complete(model, read_table(table))
+        panel, notes = (
+            (model.panel, []) if table is None else _complete(model, model.panel.read_table(table))
+        )
         visits = Visits.of(kernel.arrange(panel, horizon))
         past = visits.position <= visits.latest(kernel.responses)[visits.subject]
         return cls(visits.panel.rows(past), visits.panel.rows(~past), horizon, notes)
@@ -149,25 +152,25 @@ def _complete(model: Mixture, table: pd.DataFrame) -> tuple[Panel, list[str]]:
     """Supply what a table of new subjects may leave out, and say so."""
     kernel, fitted = var_kernel(model), model.panel
     unit, time, notes = str(fitted.unit), str(fitted.time), []
-    present = {str(name).casefold() for name in table.columns}
-    absent = [name for name in kernel.responses if name.casefold() not in present]
+    present = set(table.columns)
+    absent = [name for name in kernel.responses if name not in present]
     table = table.assign(**dict.fromkeys(absent, np.nan))
     if absent:
         notes.append(f"The table has no {', '.join(absent)}, so that is predicted from step 0.")
-    if time.casefold() not in present:
+    if time not in present:
         table = table.assign(**{time: fitted.keys()[time].min()})
-        if unit.casefold() not in present:
+        if unit not in present:
             table = table.assign(**{unit: np.arange(1, len(table) + 1)})
-    elif unit.casefold() not in present:
+    elif unit not in present:
         table = table.assign(**{unit: 1})
         notes.append(f"The table has no {unit}, so its rows are taken as one subject's visits.")
     panel = fitted.like(table)
-    if {unit.casefold(), time.casefold()} <= present:
+    if {unit, time} <= present:
         panel = _with_earlier_visits(fitted, panel)
-        present = {str(name).casefold() for name in panel.table.columns}
+        present = set(panel.table.columns)
     for name in set(kernel.columns()) - set(kernel.first_visit.design.columns):
         # A first visit's own covariates play no part, so a new subject need not know them.
-        if name.casefold() not in present and panel.units("").is_unique:
+        if name not in present and panel.units("").is_unique:
             raw = fitted.column(name)
             usual = (
                 np.nanquantile(fitted.numbers(name), 0.5, method="lower")

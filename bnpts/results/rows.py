@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from bnpts.data.panel import Panel
-from bnpts.data.table import TableLike, read_table
+from bnpts.data.reading import TableLike
 from bnpts.errors import InputError, listing
 from bnpts.gibbs import State
 from bnpts.models.mixture import Mixture
@@ -120,7 +120,7 @@ def forecast(draws: Draws, horizon: int, table: TableLike | None, interval: floa
 
 def read_rows(model: Mixture, table: TableLike) -> Panel:
     """A user's table of rows to predict. An exposure that it lacks comes from each unit's line."""
-    kernel, frame = row_kernel(model), read_table(table)
+    kernel, frame = row_kernel(model), model.panel.read_table(table)
     if kernel.responses[0] not in frame.columns:
         frame = frame.assign(**{kernel.responses[0]: np.nan})
     if model.panel.unit is not None and model.panel.unit not in frame.columns and not model.by_unit:

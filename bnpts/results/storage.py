@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bnpts.data.panel import Panel
 from bnpts.errors import InputError
 from bnpts.models.mixture import Mixture
 from bnpts.models.plain import from_plain, to_plain
@@ -61,8 +60,8 @@ def read(path: str | os.PathLike[str]) -> tuple[Mixture, dict[str, xr.Dataset], 
         raise InputError(f"{str(target)!r} is a netCDF file, but bnpts did not write it.")
     check_format(target, tree.attrs["bnpts_format"])
     record = json.loads(tree.attrs["bnpts"])
-    panel = Panel.read(unpack(groups["table"]), record["unit"], record["time"], record["time_step"])
-    return from_plain(record["model"]).bind(panel), groups, record
+    model, keys = from_plain(record["model"]), (record[k] for k in ("unit", "time", "time_step"))
+    return model.bind(model.read(unpack(groups["table"]), *keys)), groups, record
 
 
 def check_format(path: Path, number: int) -> None:

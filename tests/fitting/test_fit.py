@@ -135,9 +135,9 @@ def changed(column, value):
     ("table", "options", "message"),
     [
         (
-            designs.table().rename(columns={"cases": "Cases"}),
+            designs.table().rename(columns={"cases": "Case"}),
             {},
-            "no column 'cases'. Did you mean 'Cases'",
+            "no column 'cases'. Did you mean 'Case'",
         ),
         (changed("cases", -1), {}, r"'cases' is negative in row 2 \(-1.0\). Leave"),
         (changed("cases", 2.5), {}, r"'cases' is not a whole number in row 2 \(2.5\). Give counts"),

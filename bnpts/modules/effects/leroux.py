@@ -1,14 +1,16 @@
 """Leroux's conditional autoregression over a graph of areas."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import torch
 from torch import Generator, Tensor
 from torch.distributions import Uniform
 
-from bnpts.data.graph import Graph
+from bnpts.data.graph import Areas, Graph, GraphLike
 from bnpts.data.panel import Panel
-from bnpts.data.table import TableLike
+from bnpts.errors import listing
 from bnpts.gibbs import State
 from bnpts.modules.distributions import Grid
 from bnpts.modules.effects.base import Effect, Likelihood, Scale
@@ -27,9 +29,13 @@ class LerouxCAR(Effect):
     data is kept, and predicted from its neighbours.
 
     Args:
-        graph: an edge list or a labelled 0/1 matrix, as a frame or a CSV path.
+        graph: an edge list or a matrix, a GAL, WinBUGS or INLA file, or a graph of networkx or
+            libpysal.
         tau2: by default Uniform(0, 10) for counts, and scaled to a Normal response.
         rho: by default uniform on 0, 0.05, ..., 0.95.
+        areas: for a graph that only numbers its areas, their names in order, or a table of each
+            number and its name.
+        islands: units without neighbours that a matrix or a neighbour file leaves out.
     """
 
     area: Tensor
@@ -38,13 +44,16 @@ class LerouxCAR(Effect):
 
     def __init__(
         self,
-        graph: TableLike,
+        graph: GraphLike,
         tau2: Prior | None = None,
         rho: Prior | None = None,
+        areas: Areas | None = None,
+        islands: Sequence[str | int] = (),
         name: str | None = None,
     ) -> None:
         super().__init__(name)
         self.source, self.default_tau2 = graph, tau2 is None
+        self.names, self.islands = areas, islands
         self.tau2 = Scalar(self.key("tau2"), 1.0 if tau2 is None else tau2)
         rho = Grid(0.0, 0.95, 20) if rho is None else rho
         self.rho = Scalar(self.key("rho"), rho, 0, 1, closed=True)
@@ -52,8 +61,8 @@ class LerouxCAR(Effect):
 
     def bind(self, panel: Panel, observed: np.ndarray, scale: Scale) -> None:
         units = panel.units("LerouxCAR")
-        self.graph = Graph.read(self.source, units.sort_values())
-        self.unseen = len(self.graph.areas) - units[observed].nunique()
+        self.graph = Graph.read(self.source, units, self.names, self.islands)
+        self.unseen = self.graph.areas.astype(str).difference(units[observed].astype(str))
         spectrum = np.linalg.eigvalsh(self.graph.laplacian.toarray()).clip(min=0)
         self.keep(edges=self.graph.edges, spectrum=spectrum)
         if self.default_tau2:
@@ -69,12 +78,11 @@ class LerouxCAR(Effect):
         """With the graph as it was read, since its file may move or change."""
         names = self.graph.areas.astype(str).to_numpy()
         pairs = np.concatenate([names[self.graph.edges.T], np.stack([names, names], 1)])
-        return super().arguments() | {
-            "graph": pd.DataFrame(pairs, columns=["<area>", "<neighbour>"])
-        }
+        graph = pd.DataFrame(pairs, columns=["<area>", "<neighbour>"])
+        return super().arguments() | {"graph": graph, "areas": None, "islands": ()}
 
     def sources(self) -> list[object]:
-        return [self.source]
+        return [self.source, self.names]
 
     def units(self) -> pd.Index:
         return self.graph.areas
@@ -129,8 +137,8 @@ class LerouxCAR(Effect):
         return self.tau2.priors() | self.rho.priors()
 
     def notes(self) -> list[str]:
-        unseen = f"; {self.unseen:,} without data, predicted from the others" if self.unseen else ""
-        return [self.graph.describe() + unseen]
+        unseen = f"{len(self.unseen):,} areas without data are predicted: {listing(self.unseen)}"
+        return [self.graph.describe(), *[unseen] * bool(len(self.unseen))]
 
     def _eigenvalues(self, state: State) -> Tensor:
         return 1 + self.rho(state)[:, None] * (self.spectrum - 1)

@@ -85,6 +85,10 @@ class Kernel(Part):
         """Keep what it and its effects need of these rows. Return one row for each item."""
         raise NotImplementedError
 
+    def inputs(self) -> list[str]:
+        """The columns that it reads besides responses and covariates, such as an exposure."""
+        return []
+
     def placeholders(self) -> dict[str, float]:
         """Values for the responses of a table that has none, to simulate on."""
         return dict.fromkeys(self.responses, 0.0)

@@ -9,7 +9,7 @@ from torch.distributions import Normal
 
 from bnpts.data.counts import Bounds, Counts
 from bnpts.data.panel import Panel
-from bnpts.errors import InputError
+from bnpts.errors import InputError, listing
 from bnpts.gibbs import Move, State, Step
 from bnpts.modules.kernels.base import Display, GaussianAtoms
 from bnpts.modules.kernels.location import LocationKernel
@@ -61,6 +61,9 @@ class PoissonKernel(LocationKernel):
         self.counts = Counts(response, exposure, censored)
         self.exposure_column = exposure
         self.intervals = self.key("intervals")
+
+    def inputs(self) -> list[str]:
+        return self.counts.others
 
     def observed(self, panel: Panel) -> np.ndarray:
         return self.counts.read(panel).informative
@@ -198,8 +201,13 @@ class PoissonKernel(LocationKernel):
         return {self.key("base"): f"Normal({self.prior_mean:.6g}, {self.prior_scale:.6g})"}
 
     def notes(self) -> list[str]:
-        censored = [f"{len(self.hidden):,} counts are censored"] if len(self.hidden) else []
-        return super().notes() + censored
+        ranges = (
+            listing(f"{low:g} to {high:g}" for low, high in self.bounds.unique(dim=0).tolist())
+            if len(self.hidden)
+            else ""
+        )
+        censored = f"{len(self.hidden):,} counts are censored, within " + ranges.replace("'", "")
+        return super().notes() + [censored] * bool(ranges)
 
     def _update_atoms(self, state: State, generator: Generator) -> Move:
         def expand(locations: Tensor) -> Expansion:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from bnpts.data.table import TableLike
+from bnpts.data.reading import TableLike
 from bnpts.errors import InputError
 from bnpts.results.plots import chains, clusters, maps, responses
 from bnpts.results.plots.canvas import Picture

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from bnpts.data.table import TableLike
+from bnpts.data.reading import TableLike
 from bnpts.errors import InputError
 from bnpts.results import rows
 from bnpts.results.answers import Answers

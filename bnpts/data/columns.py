@@ -1,0 +1,48 @@
+"""The columns that a model looks for."""
+
+import re
+from dataclasses import dataclass
+
+import pandas as pd
+
+from bnpts.errors import InputError, listing
+
+
+@dataclass(frozen=True)
+class Columns:
+    """They locate a file's header, and say how its cells are meant.
+
+    Args:
+        responses: those of them that are `counts` are whole numbers, and may be suppressed.
+        others: covariates, exposures and bounds.
+    """
+
+    unit: str | None = None
+    time: str | None = None
+    responses: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()
+    counts: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        names = self.unit, self.time, *self.responses, *self.others
+        return list(dict.fromkeys(name for name in names if name is not None))
+
+    def found_in(self, row: list[str]) -> int:
+        return len(set(map(fold, self.names)) & set(map(fold, row)))
+
+    def adopt(self, table: pd.DataFrame) -> pd.DataFrame:
+        """`table` with its columns spelt as the model spells them."""
+        labels = [str(label).strip() for label in table.columns]
+        for name in self.names:
+            alike = [label for label in labels if fold(label) == fold(name)]
+            if name not in labels and len(alike) > 1:
+                raise InputError(f"The columns {listing(alike)} could each be {name!r}. Name one.")
+            if name not in labels and alike and alike[0] not in self.names:
+                labels[labels.index(alike[0])] = name
+        return table.set_axis(labels, axis=1)
+
+
+def fold(name: object) -> str:
+    """A name without its letter case, and with any run of spaces or underscores as one space."""
+    return re.sub(r"[\s_]+", " ", str(name)).strip().casefold()
