@@ -192,6 +192,8 @@ def _check_scalar(value: object, kinds: set[Any], key: str) -> object:
         raise InputError(f"{key!r} is true or false, not {value!r}.")
     if isinstance(value, bool) and kinds & {int, float} and bool not in kinds:
         raise InputError(f"{key!r} takes a number, not {value!r}.")
+    if isinstance(value, str) and value.isdecimal() and kinds & {int, float}:
+        return int(value)
     if isinstance(value, Real) and str in kinds and not kinds & {int, float}:
         return str(value)
     return value

@@ -76,7 +76,7 @@ def _end_columns(cells: pd.DataFrame, is_unit: pd.DataFrame) -> list[object]:
     numbering = [name for name, steps in counted.items() if (steps == 1).all()]
     shares = is_unit[filled].sum() / cells[filled].count()
     ones = {name: (parse_numbers(cells[name].dropna().iloc[1:]) == 1).all() for name in filled}
-    found = [name for name in filled if shares[name] >= 0.5 and not ones[name]]
+    found = [name for name in filled if shares[name] > shares.max() / 3 and not ones[name]]
     found = [name for name in found if len(found) == 2 or name not in numbering]
     if len(found) != 2:
         raise InputError(

@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import os
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,7 +80,7 @@ class TableFile:
                 f"{self} is not text in {listing(encodings)}. Save it as CSV, Excel or Parquet "
                 "under that ending, or give TableFile its `encoding`."
             )
-        return text.removeprefix("\ufeff")
+        return _plain(text.removeprefix("\ufeff"))
 
 
 class Grid(NamedTuple):
@@ -109,7 +110,7 @@ def read_parquet(file: TableFile) -> pd.DataFrame:
 def trimmed(cells: pd.Series) -> pd.Series:
     """Without spaces around its text, and NaN where that leaves none."""
     if cells.dtype == object:
-        cells = cells.map(lambda cell: cell.strip() if isinstance(cell, str) else cell)
+        cells = cells.map(lambda cell: _plain(cell).strip() if isinstance(cell, str) else cell)
     elif isinstance(cells.dtype, pd.StringDtype):
         cells = cells.str.strip()
     return cells.mask(cells.isin([""])) if cells.dtype.kind == "O" else cells
@@ -117,6 +118,11 @@ def trimmed(cells: pd.Series) -> pd.Series:
 
 def head(cells: pd.DataFrame) -> list[list[str]]:
     return cells.head(HEAD_ROWS).astype(object).fillna("").map(str).to_numpy().tolist()
+
+
+def _plain(text: str) -> str:
+    """With one spelling for what looks the same."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
 def _read_text(file: TableFile, score: Score) -> Grid:

@@ -142,10 +142,7 @@ class Panel:
 
     def numbers(self, name: str, infinite: bool = False) -> np.ndarray:
         """NaN where it is missing or, for a count, suppressed."""
-        raw = self.column(name)
-        if name in self.columns.counts and raw.dtype.kind == "O":
-            raw = raw.mask(raw.astype(str).str.fullmatch(tables.SUPPRESSED, na=False))
-        return tables.numbers(raw, infinite)
+        return tables.numbers(self.column(name), infinite, counts=name in self.columns.counts)
 
     def refuse(self, name: str, wrong: np.ndarray, fault: str, remedy: str) -> None:
         tables.refuse(self.column(name), wrong, fault, remedy)

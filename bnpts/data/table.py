@@ -23,11 +23,13 @@ def column(table: pd.DataFrame, name: str) -> pd.Series:
     return table.iloc[:, names.index(name)]
 
 
-def numbers(raw: pd.Series, infinite: bool = False) -> np.ndarray:
+def numbers(raw: pd.Series, infinite: bool = False, counts: bool = False) -> np.ndarray:
     """A column as float64, NaN where it is missing."""
     values = parse_numbers(raw)
     unread = np.isnan(values)
     unread[unread] = ~is_missing(raw[unread])
+    if counts:
+        unread[unread] = ~raw[unread].astype(str).str.fullmatch(SUPPRESSED).to_numpy(bool)
     refuse(raw, unread, "is not a number", "Correct it, or leave the cell empty if it is missing.")
     if not infinite:
         refuse(raw, np.isinf(values), "is infinite", "Correct it, or leave the cell empty.")
