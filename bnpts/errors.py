@@ -30,3 +30,8 @@ def nearest(word: str, valid: Iterable[str]) -> str:
     folded = {name.casefold(): name for name in valid}
     near = difflib.get_close_matches(word.casefold(), folded, n=1, cutoff=0.5)
     return f" Did you mean {folded[near[0]]!r}?" if near else ""
+
+
+def expect(argument: str, value: object, kind: type, example: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"`{argument}` takes something like {example}, not {value!r}.")

@@ -4,18 +4,16 @@ python -m experiments.backtests               # Gapminder's life expectancy
 python -m experiments.backtests CANCER.csv    # columns area, year, cases and population
 """
 
-import sys
-import warnings
-
 import pandas as pd
 
 import bnpts
 from bnpts import AR1, BetaPIT, LatentSticks, Mixture, Trend, UnitEffect
 from bnpts.results.held_out import HeldOut
+from experiments.output import Study
 
 
-def main(path: str | None = None) -> None:
-    if path is None:
+def main(study: Study) -> None:
+    if not study.inputs:
         table, unit, kernel = (
             bnpts.examples.gapminder(),
             "country",
@@ -23,10 +21,13 @@ def main(path: str | None = None) -> None:
         )
         ends, horizon = [1987, 1997, 2007], 2
     else:
-        table, unit, kernel = pd.read_csv(path), "area", bnpts.PoissonKernel("cases", "population")
+        table, unit, kernel = (
+            pd.read_csv(study.inputs[0]),
+            "area",
+            bnpts.PoissonKernel("cases", "population"),
+        )
         ends, horizon = [table.year.max() - back for back in (9, 6, 3, 0)], 3
     model = Mixture(LatentSticks(AR1(), BetaPIT()), kernel, [Trend(), UnitEffect()])
-    warnings.simplefilter("always", bnpts.ConvergenceWarning)
     runs = {
         f"up to {end}": bnpts.backtest(
             model,
@@ -34,19 +35,15 @@ def main(path: str | None = None) -> None:
             unit=unit,
             time="year",
             horizon=horizon,
-            draws=2000,
-            seed=1,
-            progress=False,
+            **study.settings(2000),
         )
         for end in ends
     }
     runs["all"] = HeldOut(pd.concat([run.predictions for run in runs.values()]), unit)
-    print(
-        pd.concat({name: run.scores for name, run in runs.items()}).to_string(
-            float_format="{:.4g}".format
-        )
+    study.table(
+        "scores", pd.concat({name: run.scores for name, run in runs.items()}, names=["window"])
     )
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(Study.from_command_line(__file__, __doc__))

@@ -6,13 +6,12 @@
 LPML is of the whole panel. The rest is for each eye's last two visits, held out.
 """
 
-import sys
-
 import numpy as np
 import pandas as pd
 
 import bnpts
 from bnpts import DirichletSticks, LogitSticks, Mixture, Regression, VARKernel
+from experiments.output import Study
 
 WEIGHTS = {
     "LSB": LogitSticks("age"),
@@ -40,39 +39,33 @@ def line_error(table: pd.DataFrame, held: pd.DataFrame) -> float:
     return ((held.value - guesses) ** 2).groupby(held.response).mean().sum()
 
 
-def main(path: str | None = None, *responses: str) -> None:
+def main(study: Study) -> None:
+    path, *responses = study.inputs or [None, "md", "rim_area", "rnfl"]
     table = (
         pd.read_csv(path)
         if path
         else bnpts.examples.glaucoma().rename(columns={"patient": "eye_id"})
     )
     table["age"] = table.groupby("eye_id").age.transform("first")
-    kernel = VARKernel(responses or ["md", "rim_area", "rnfl"])
-    settings = {
-        "unit": "eye_id",
-        "time": "visit",
-        "draws": 250,
-        "chains": 4,
-        "seed": 1,
-        "progress": False,
-    }
+    settings = study.settings(250, chains=4, unit="eye_id", time="visit")
     models = {
-        name: Mixture(weights, kernel, [Regression("age")]) for name, weights in WEIGHTS.items()
+        name: Mixture(each, VARKernel(responses), [Regression("age")])
+        for name, each in WEIGHTS.items()
     }
-    print(
-        bnpts.compare({name: bnpts.fit(model, table, **settings) for name, model in models.items()})
-        .round(1)
-        .to_string(),
-        flush=True,
-    )
+    results = {name: bnpts.fit(model, table, **settings) for name, model in models.items()}
+    study.table("lpml", bnpts.compare(results))
     held = {
         name: bnpts.backtest(model, table, horizon=2, **settings) for name, model in models.items()
     }
-    print(bnpts.compare(held).round(3).to_string())
-    print(held["LSB"].scores.loc[["last value"]].round(3).to_string())
-    predictions = held["LSB"].predictions.query("method == 'model'")
-    print(f"straight line: MSE {line_error(table, predictions):.3f}")
+    scores = {name: each.scores.loc["model"] for name, each in held.items()}
+    scores["last value"] = held["LSB"].scores.loc["last value"]
+    scores["a line"] = {
+        "mse": line_error(table, held["LSB"].predictions.query("method == 'model'"))
+    }
+    study.table("held_out", pd.DataFrame(scores).T.rename_axis("method"))
+    study.figure("patient", results["LSB"].plot.patient(table.eye_id.mode()[0]))
+    study.figure("coclustering", results["LSB"].plot.coclustering())
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(Study.from_command_line(__file__, __doc__))

@@ -6,6 +6,7 @@ from scipy.special import comb
 
 import bnpts
 from bnpts.results.partition import overlaps
+from experiments.output import Study
 
 RESPONSES = ["y1", "y2", "y3"]
 
@@ -17,12 +18,12 @@ def adjusted_rand(draws: np.ndarray, truth: np.ndarray) -> np.ndarray:
     return (comb(table, 2).sum((1, 2)) - chance) / ((rows + columns) / 2 - chance)
 
 
-def assess(design: str, draws: int | None = None) -> dict[str, float]:
+def assess(design: str, **settings: object) -> dict[str, float]:
     """How well the draws recover the groups, and 90% intervals cover 300 new subjects."""
     table, new = (bnpts.examples.var_groups(design, seed=seed) for seed in (0, 1))
     model = bnpts.Mixture(bnpts.LogitSticks("z1 + z2"), bnpts.VARKernel(RESPONSES))
     result = bnpts.fit(
-        model, table, unit="subject", time="visit", draws=draws, seed=1, progress=False
+        model, table, unit="subject", time="visit", **{"seed": 1, "progress": False} | settings
     )
     truth = table.groupby("subject").group.first().to_numpy()
     predicted = result.predict(new[new.visit == 1], horizon=9).quantiles.query("step > 0")
@@ -34,5 +35,10 @@ def assess(design: str, draws: int | None = None) -> dict[str, float]:
     }
 
 
+def main(study: Study) -> None:
+    found = {design: assess(design, **study.settings(1000)) for design in ("two groups", "moons")}
+    study.table("recovery", pd.DataFrame(found).T.rename_axis("design"))
+
+
 if __name__ == "__main__":
-    print(pd.DataFrame({design: assess(design) for design in ("two groups", "moons")}).T.round(3))
+    main(Study.from_command_line(__file__, __doc__))

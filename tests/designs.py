@@ -6,18 +6,32 @@ from torch.distributions import Beta, Gamma, InverseGamma, LogNormal, Normal, Un
 
 from bnpts import (
     AR1,
+    ARMA,
+    BetaARSticks,
     BetaPIT,
+    BinomialKernel,
+    ContinuousTime,
     DirichletSticks,
+    DriftingNormalKernel,
+    GeneralBetaPIT,
+    Independent,
+    IndependentDPs,
     InverseWishart,
     LatentSticks,
     LerouxCAR,
     LogitSticks,
     Mixture,
+    MultivariateNormalKernel,
     NormalGamma,
     NormalInverseWishart,
     NormalKernel,
+    PitmanYorPIT,
     PoissonKernel,
     Regression,
+    RegressionKernel,
+    SharedPlusOwn,
+    SpaceTime,
+    SquaredGaussianSticks,
     Trend,
     UnitEffect,
     VARKernel,
@@ -40,6 +54,9 @@ def table():
         arm=rng.choice(["p", "q"], size),
         cases=np.where(np.arange(size) % 4 == 1, np.nan, rng.poisson(4, size)),
         people=rng.uniform(1, 8, size),
+        z=np.where(np.arange(size) % 5 == 2, np.nan, rng.normal(2, 3, size)),
+        hits=np.arange(size) % 3,
+        trials=np.arange(size) % 7 + 2,
     )
 
 
@@ -68,8 +85,22 @@ def latent(truncation=4):
     return LatentSticks(AR1(), BetaPIT(Gamma(3.0, 2.0)), truncation=truncation)
 
 
+def wide_var(lags, intercept=False):
+    size = 2 * (2 * lags + intercept)
+    base = NormalInverseWishart([[0.4, 0.5], [-0.3, 0.2]], 2.0, 0.4, size + 6)
+    return VARKernel(["y1", "y2"], base, var().noise, lags, intercept)
+
+
+def dp():
+    return DirichletSticks(1.0, truncation=4)
+
+
+def base():
+    return NormalGamma(0.5, 0.3, 3.0, 1.5)
+
+
 def normal():
-    return NormalKernel("y", NormalGamma(0.5, 0.3, 3.0, 1.5))
+    return NormalKernel("y", base())
 
 
 def poisson(**options):
@@ -105,6 +136,33 @@ MODELS = {
             LerouxCAR(EDGES, InverseGamma(4.0, 1.0), Beta(2.0, 2.0)),
         ],
     ),
+    "arma": lambda: Mixture(LatentSticks(ARMA(2, 1), BetaPIT(), 4), normal()),
+    "independent": lambda: Mixture(
+        LatentSticks(Independent(), PitmanYorPIT(0.6, Beta(2.0, 8.0)), 6), normal()
+    ),
+    "continuous": lambda: Mixture(
+        LatentSticks(ContinuousTime(), GeneralBetaPIT([0.7, Gamma(4.0, 2.0), 3.0], 1.2), 4),
+        normal(),
+    ),
+    "space-time": lambda: Mixture(LatentSticks(SpaceTime(EDGES), BetaPIT(1.0), 4), poisson()),
+    "beta autoregression": lambda: Mixture(BetaARSticks(truncation=3), normal()),
+    "squared gaussian": lambda: Mixture(SquaredGaussianSticks(truncation=3), normal()),
+    "shared plus own": lambda: Mixture(SharedPlusOwn(share=Beta(2.0, 1.0), truncation=3), normal()),
+    "independent dps": lambda: Mixture(IndependentDPs(truncation=2), poisson()),
+    "binomial": lambda: Mixture(
+        dp(), BinomialKernel("hits", "trials", Normal(0.2, 1.0)), [Regression("x", 0.5)]
+    ),
+    "multivariate": lambda: Mixture(
+        dp(),
+        MultivariateNormalKernel(["y", "z"], Gamma(4.0, 6.0), Gamma(3.0, 6.0)),
+        [Regression("x", 0.5)],
+    ),
+    "cluster regression": lambda: Mixture(
+        dp(), RegressionKernel("y", "x + arm", base()), [Regression("people")]
+    ),
+    "drifting": lambda: Mixture(dp(), DriftingNormalKernel("y", base()), [UnitEffect(0.5, 0)]),
+    "two-lag var": lambda: Mixture(dp(), wide_var(lags=2, intercept=True), [Regression("x", 0.8)]),
+    "switching var": lambda: Mixture(latent(6), wide_var(lags=2)),
     "learnt base": lambda: Mixture(
         DirichletSticks(1.3, truncation=3),
         NormalKernel("y", NormalGamma(mean_precision=Gamma(2.0, 4.0))),
@@ -114,7 +172,9 @@ MODELS = {
 
 
 def table_for(name):
-    return visits() if "var" in name else table()
+    if name == "continuous":
+        return table().replace({"time": {4: 4.7}})
+    return visits() if name.endswith(("var", "varx")) else table()
 
 
 def bound(name):

@@ -27,6 +27,6 @@ def tables(result: Result) -> dict[str, pd.DataFrame]:
     }
     if len(result.draws) >= FEWEST_DRAWS:
         found["scores"] = result.scores()
-    if not kernel.allocates_subjects:
+    if not kernel.follows_subjects:
         found |= {"risk": result.risk()} if kernel.counts_events else {"fitted": result.fitted()}
     return found

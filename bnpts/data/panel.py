@@ -100,13 +100,10 @@ class Panel:
 
     @cached_property
     def times(self) -> np.ndarray:
-        """Each row's position on the timeline. On a grid it may lie after the fitted times."""
+        """Each row's position among `points`."""
         timeline = self.timeline
         if timeline.step is None:
-            if not (known := np.isin(self.moments, timeline.points)).all():
-                fault = "is not one of the fitted times, which lie on no grid"
-                self.refuse(str(self.time), ~known, fault, "Use one of those.")
-            return np.searchsorted(timeline.points, self.moments)
+            return pd.Index(self.points).get_indexer(self.moments)
         steps = (self.moments - timeline.points[0]) / timeline.step
         if not whole(steps).all():
             fault = f"is not a whole number of steps ({timeline.spacing}) from {timeline.labels[0]}"
@@ -119,13 +116,21 @@ class Panel:
             self.refuse(str(self.time), outside, fault, "Drop those rows.")
         return steps.round().astype(int)
 
-    def grid_size(self, needed_by: str) -> int:
+    @cached_property
+    def points(self) -> np.ndarray:
+        """The fitted times, and then new ones: the grid to the last row, or else the rows' own."""
+        timeline = self.timeline
+        if timeline.step is None:
+            return np.append(timeline.points, np.setdiff1d(self.moments, timeline.points))
+        return timeline.at(np.arange(max(len(timeline), self.times.max(initial=0) + 1)))
+
+    def grid_size(self, needed_by: str, remedy: str = "use the visit number as the time") -> int:
         """The number of steps in the timeline, which must be a grid."""
         if self.timeline.step is None:
             raise InputError(
                 f"{needed_by} needs equally spaced times, and column {self.time!r} has "
                 f"{self.timeline.spacing}. Pass a `time_step` that divides them all, round the "
-                "times to a grid, or use the visit number as the time."
+                f"times to a grid, or {remedy}."
             )
         return len(self.timeline)
 
@@ -136,6 +141,14 @@ class Panel:
     def rows(self, which: np.ndarray) -> "Panel":
         """The rows picked by a mask or by positions, on the same timeline."""
         return dataclasses.replace(self, table=self.table.iloc[which], moments=self.moments[which])
+
+    def then(self, other: "Panel") -> "Panel":
+        """These rows, followed by another's."""
+        table, moments = (
+            pd.concat([self.table, other.table]),
+            np.append(self.moments, other.moments),
+        )
+        return dataclasses.replace(self, table=table, moments=moments)
 
     def column(self, name: str) -> pd.Series:
         return tables.column(self.table, name)

@@ -107,6 +107,18 @@ class Timeline:
             )
         return self.seen[0] + self.step * np.arange(size)
 
+    @property
+    def usual_step(self) -> float:
+        """The grid's step, or else the median gap."""
+        return self.step or float(np.median(np.diff(self.seen)))
+
+    def at(self, positions: np.ndarray) -> np.ndarray:
+        """The moments at those positions, which go on past the last time by the usual step."""
+        last = len(self) - 1
+        return self.points[positions.clip(max=last)] + self.usual_step * (positions - last).clip(
+            min=0
+        )
+
     def __len__(self) -> int:
         return len(self.points)
 

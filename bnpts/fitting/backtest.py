@@ -58,14 +58,15 @@ def hold_out(
         units = as_text(panel.units("Holding out subjects"))
         order = np.random.default_rng(0).permutation(np.sort(units.unique().to_numpy()))
         held = units.isin(order[: max(0, round((subjects or 0) * len(order)))])
-    elif model.kernel.allocates_subjects:
+    elif model.kernel.follows_subjects:
         visits = Visits.of(panel)
         last = visits.latest(model.kernel.responses)[visits.subject]
         panel, held = visits.panel, visits.position > np.maximum(last - steps(horizon, 1), 1)
     else:
-        held = panel.times >= panel.grid_size("A back-test") - steps(horizon, 1)
-        step, word = panel.timeline.step, panel.timeline.calendar.unit
-        time_step = step if word == "number" else f"{step} {word}s"
+        held = panel.times >= len(panel.timeline) - steps(horizon, 1)
+        if step := panel.timeline.step:
+            word = panel.timeline.calendar.unit
+            time_step = step if word == "number" else f"{step} {word}s"
     if held.all() or not held.any():
         raise InputError(f"That holds out {held.sum():,} of the {len(held):,} rows.")
     return panel.table[~held], panel.table[held], time_step

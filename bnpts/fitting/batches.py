@@ -87,10 +87,10 @@ class Batches:
             each.batch.check(chunks[i])
         return Chunk.join([chunks[i] for i in sorted(chunks)])
 
-    def resize(self, components: int) -> None:
+    def resize(self, truncation: int) -> None:
         batches = [each.batch for each in self.schedulers]
         for batch in batches:
-            batch.state = self.model.resize(batch.state, components, batch.generator)
+            batch.state = self.model.resize(batch.state, truncation, batch.generator)
         self.load(batches)
 
     def _ready_pool(self) -> Executor | None:

@@ -76,7 +76,7 @@ def fit(
     warmup = choose_warmup(model) if warmup is None else warmup
     sweeps = warmup + (draws or math.inf) * thin
     plan = make_plan(model, device, chains, cores, sweeps, remote=executor is not None)
-    files = digests([data, *(source for part in model.parts for source in part.sources())])
+    files = digests([data, *model.sources()])
     setup = Setup(model, plan, seed, warmup, draws, thin, time_step, dict(init or {}), files)
     run = begin(setup, schedule, executor)
     if out is None:

@@ -86,7 +86,7 @@ class Run:
         """It copies no tensor, since nothing writes into old ones."""
         return {
             "position": asdict(self.at),
-            "truncation": self.model.components,
+            "truncation": self.model.truncation,
             "batches": [each.batch.snapshot() for each in self.batches.schedulers],
             "trace": self.trace.snapshot(),
             "parameters": self.parameters.snapshot(),
@@ -119,12 +119,12 @@ class Run:
         model, at = self.model, self.at
         chunk = self._advance(min(CHUNK, at.planned - at.done), 1, adapt=True)
         at.done += chunk.draws[HEADROOM].shape[1]
-        needed = GROWTH * (model.components - int(chunk.draws[HEADROOM].min())) + 2
+        needed = GROWTH * (model.truncation - int(chunk.draws[HEADROOM].min())) + 2
         # Chains start with too many clusters, so the first chunk says nothing.
         if at.done > CHUNK and model.weights.automatic:
             if self._overflows(chunk.draws[HEADROOM], OVERFLOW):
                 self._grow()
-            elif at.may_shrink and needed < model.components:
+            elif at.may_shrink and needed < model.truncation:
                 self.batches.resize(math.ceil(needed))
         self._notify(callbacks, "warm-up", at.done, at.planned, chunk)
 
@@ -156,7 +156,7 @@ class Run:
             at.phase = "finished"
 
     def _grow(self) -> None:
-        self.batches.resize(min(MAX_TRUNCATION, math.ceil(GROWTH * self.model.components)))
+        self.batches.resize(min(MAX_TRUNCATION, math.ceil(GROWTH * self.model.truncation)))
         self.at.planned, self.at.may_shrink = max(self.at.planned, self.at.done + 2 * CHUNK), False
 
     def _advance(self, draws: int, thin: int, adapt: bool) -> Chunk:
@@ -169,7 +169,7 @@ class Run:
         return self.batches.plan.chains * sum(value[0].nbytes for value in parameters)
 
     def _overflows(self, headroom: Tensor, tolerance: float) -> bool:
-        growable = self.model.weights.automatic and self.model.components < MAX_TRUNCATION
+        growable = self.model.weights.automatic and self.model.truncation < MAX_TRUNCATION
         return growable and bool((headroom == 0).double().mean() > tolerance)
 
     def _notify(

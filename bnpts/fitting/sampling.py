@@ -97,7 +97,7 @@ def _result(setup: Setup, run: Run) -> Result:
         warmup=run.at.warmup,
         draws=len(run.trace),
         thin=setup.thin * run.trace.stride,
-        truncation=model.components,
+        truncation=model.truncation,
         time_step=setup.time_step,
         steps=run.batches.steps.names,
         interrupted=run.at.phase != "finished",

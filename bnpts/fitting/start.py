@@ -43,8 +43,8 @@ def _start(
     given: Callable[[str, torch.Size], Tensor],
 ) -> State:
     clusters = given(CLUSTERS, torch.Size()) if CLUSTERS in names else None
-    if clusters is not None and not ((clusters >= 1) & (clusters <= model.components)).all():
-        raise InputError(f"`init` needs {CLUSTERS!r} from 1 to {model.components}, the truncation.")
+    if clusters is not None and not ((clusters >= 1) & (clusters <= model.truncation)).all():
+        raise InputError(f"`init` needs {CLUSTERS!r} from 1 to {model.truncation}, the truncation.")
     state = model.start(chains, generator, clusters)
 
     fixed = {part.entry for part in model.modules() if isinstance(part, Scalar) and not part.free}

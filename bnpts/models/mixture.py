@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import torch
@@ -11,7 +12,7 @@ from bnpts.data import arrays
 from bnpts.data.columns import Columns
 from bnpts.data.panel import Panel
 from bnpts.data.reading import TableLike, read_table
-from bnpts.errors import InputError
+from bnpts.errors import InputError, expect
 from bnpts.gibbs import Schedule, State, Step
 from bnpts.models.allocation import LOG_LIKELIHOOD, Allocation
 from bnpts.models.split_merge import SplitMerge
@@ -21,6 +22,10 @@ from bnpts.modules.kernels.base import Kernel
 from bnpts.modules.part import ALLOCATIONS, Part, Variable
 from bnpts.modules.weights.base import Weights
 from bnpts.numerics import random
+from bnpts.numerics.indexing import columns
+
+if TYPE_CHECKING:
+    from bnpts.models.pyro_view import PyroModel
 
 CLUSTERS = "n_clusters"
 HEADROOM = "headroom"
@@ -40,10 +45,10 @@ class Mixture(torch.nn.Module):
     def __init__(self, weights: Weights, kernel: Kernel, effects: Sequence[Effect] = ()) -> None:
         super().__init__()
         effects = [effects] if isinstance(effects, Effect) else list(effects)
-        _expect("weights", weights, Weights, "LatentSticks(AR1(), BetaPIT())")
-        _expect("kernel", kernel, Kernel, "NormalKernel('y')")
+        expect("weights", weights, Weights, "LatentSticks(AR1(), BetaPIT())")
+        expect("kernel", kernel, Kernel, "NormalKernel('y')")
         for effect in effects:
-            _expect("effects", effect, Effect, "[Regression('x')]")
+            expect("effects", effect, Effect, "[Regression('x')]")
         # A copy, since a kernel keeps its effects and may be used in other mixtures.
         self.weights, self.kernel = weights, copy.deepcopy(kernel)
         self.kernel.assemble(weights, effects)
@@ -57,13 +62,20 @@ class Mixture(torch.nn.Module):
         return self.weights.components
 
     @property
+    def truncation(self) -> int:
+        return self.weights.truncation
+
+    @property
     def covariates(self) -> list[str]:
         return sorted({name for part in self.parts for name in part.columns()})
 
     @property
     def by_unit(self) -> bool:
-        """Whether an effect tells units apart."""
-        return any(effect.by_unit() for effect in self.kernel.effects)
+        """Whether any part tells units apart."""
+        return any(part.by_unit() for part in self.parts)
+
+    def sources(self) -> list[object]:
+        return [x for part in self.modules() if isinstance(part, Part) for x in part.sources()]
 
     def given_arguments(self) -> dict[str, object]:
         return {"weights": self.weights, "kernel": self.kernel, "effects": [*self.kernel.effects]}
@@ -86,7 +98,7 @@ class Mixture(torch.nn.Module):
         model.panel = panel
         model.rows = model.kernel.bind(panel)
         model.items = model.kernel.attach(model.rows)
-        model.weights.bind(model.items)
+        model.weights.bind(panel, model.items)
         model.weights.attach(model.items)
         model.kernel.components = model.components
         names = [variable.name for variable in model.variables()]
@@ -102,6 +114,13 @@ class Mixture(torch.nn.Module):
         model.rows, model.items = rows, model.kernel.attach(rows)
         model.weights.attach(model.items)
         return model
+
+    def look_ahead(self, later: Panel) -> Tensor:
+        """Let the weights cover `later` rows too, which are no items. Return those rows' groups."""
+        self.weights.attach(self.items.then(later))
+        own, groups = self.weights.group.split([len(self.items), len(later)])
+        self.weights.keep(group=own)
+        return groups
 
     def forward(self, state: State) -> Tensor:
         """(chain, item): the log likelihood, with the allocations summed out."""
@@ -137,10 +156,9 @@ class Mixture(torch.nn.Module):
             That state, and the (chain, component, item) log joint of component and responses.
         """
         state = self.project(state, generator) | self.kernel.data()
-        allocation = Allocation(self.weights, self.kernel)
-        log_joint = allocation.log_joint(self.kernel.log_observed(state), self.weights(state))
-        state[ALLOCATIONS] = random.categorical(log_joint, 1, generator)[0]
-        return state | self.kernel.impute(state, generator), log_joint
+        return self.kernel.complete(
+            state, columns(self.weights(state), self.weights.group), generator
+        )
 
     def simulate(
         self,
@@ -164,11 +182,29 @@ class Mixture(torch.nn.Module):
         state = model.draw_prior(1, random.seeded(seed))
         values = model.kernel.values(state)[0].numpy()
         drawn = dict(zip(model.kernel.responses, values.T, strict=True))
-        component = state[ALLOCATIONS][0, model.kernel.item_of_rows()].numpy()
+        item = model.kernel.item_of_rows()
+        component = state[ALLOCATIONS][0, item].where(item >= 0, -1).numpy()
         simulated = model.rows.table.assign(**drawn, component=component)
         names = [variable.name for part in model.parts for variable in part.variables()]
         simulated.attrs = {name: state[name][0].tolist() for name in names}
         return simulated
+
+    def to_pyro(
+        self,
+        data: TableLike,
+        *,
+        unit: str | None = None,
+        time: str | None = None,
+        time_step: float | str | None = None,
+        seed: int | None = None,
+    ) -> "PyroModel":
+        """The same joint density as a Pyro model, for NUTS, for SVI or within a larger model.
+
+        An automatic truncation stays at its first value. `seed` picks the starting point.
+        """
+        from bnpts.models.pyro_view import PyroModel  # slow to import
+
+        return PyroModel(self.bind(self.read(data, unit, time, time_step)), seed)
 
     def start(self, chains: int, generator: Generator, clusters: Tensor | None = None) -> State:
         """Dispersed starts: each chain spreads the items over its own `clusters` atoms.
@@ -178,22 +214,24 @@ class Mixture(torch.nn.Module):
         """
         state = self.kernel.data()
         state |= self.kernel.start(state, chains, generator)
-        ranks = torch.arange(self.components, device=self.weights.anchor.device)
+        depth = (
+            torch.arange(self.components, device=self.weights.anchor.device) // self.weights.lanes
+        )
         if clusters is None:
-            clusters = (0.5 + 0.5 * random.uniform(self.weights.anchor, generator, [chains])) * len(
-                ranks
-            )
-        unused = (ranks >= clusters.view(-1, 1))[..., None]
+            share = 0.5 + 0.5 * random.uniform(self.weights.anchor, generator, [chains])
+            clusters = share * self.truncation
+        unused = (depth >= clusters.view(-1, 1))[..., None] | ~self.weights.within_reach()
         table = self.kernel(state).masked_fill(unused, -torch.inf)
         state[ALLOCATIONS] = random.categorical(table, 1, generator)[0]
         return state | self.weights.start(state, generator)
 
-    def truncate(self, components: int) -> None:
-        self.weights.components = self.kernel.components = components
+    def truncate(self, truncation: int) -> None:
+        self.weights.truncation = truncation
+        self.kernel.components = self.components
 
-    def resize(self, state: State, components: int, generator: Generator) -> State:
+    def resize(self, state: State, truncation: int, generator: Generator) -> State:
         """Change the truncation. Return `state` cut short, or extended from the prior."""
-        self.truncate(components)
+        self.truncate(truncation)
         chains = len(state[ALLOCATIONS])
         fresh = self.kernel.draw_prior(chains, generator)
         fresh[self.weights.sticks] = self.weights.draw_sticks(state, chains, generator)
@@ -207,8 +245,9 @@ class Mixture(torch.nn.Module):
         allocation = Allocation(self.weights, self.kernel)
         moves = self.kernel.moves() + (self.weights.moves() if self.components > 1 else [])
         steps = [move for move in moves if isinstance(move, Step)]
-        if self.components > 1:
+        if self.truncation > 1 and self.weights.lanes == 1:
             steps.append(Step("split-merge", SplitMerge(self.weights, self.kernel), every=16))
+        if self.truncation > 1:
             swaps = LabelSwaps(self.weights, self.kernel)
             steps.append(Step("swap labels", swaps, self.weights.swap_every))
         # A sweep ends by drawing the allocations, which also yields the log likelihood.
@@ -230,7 +269,7 @@ class Mixture(torch.nn.Module):
         derived = {
             CLUSTERS: used.sum(1),
             LOG_LIKELIHOOD: total,
-            HEADROOM: self.components - 1 - allocations.amax(1),
+            HEADROOM: self.truncation - 1 - allocations.amax(1) // self.weights.lanes,
         }
         return self.parameters_of(state) | derived
 
@@ -255,8 +294,3 @@ class Mixture(torch.nn.Module):
             *self.panel.remarks,
             *(note for part in self.parts for note in part.notes()),
         ]
-
-
-def _expect(argument: str, value: object, kind: type, example: str) -> None:
-    if not isinstance(value, kind):
-        raise InputError(f"`{argument}` takes something like {example}, not {value!r}.")

@@ -16,7 +16,7 @@ from bnpts.numerics.indexing import choose, take
 
 @dataclass(frozen=True)
 class LabelSwaps:
-    """Offer to swap all even pairs of components, or all odd pairs, each on its own.
+    """Offer to swap all even pairs of a lane's components, or all odd pairs, each on its own.
 
     Sticks are not exchangeable, so the order of the clusters matters to the posterior. A swap of k
     and k + 1 changes the counts of those two sticks alone, and the weights carry them along.
@@ -27,19 +27,25 @@ class LabelSwaps:
 
     def __call__(self, state: State, generator: Generator) -> Move:
         allocations = state[ALLOCATIONS]
+        lanes, depths = self.weights.lanes, self.weights.truncation
         labels = torch.arange(self.weights.components, device=allocations.device)
         parity = (
             random.uniform(self.weights.anchor, generator, (len(allocations), 1)) < 0.5
         ).long()
-        partners = (((labels + parity) ^ 1) - parity).clamp(0, len(labels) - 1)
+        depth = (((labels // lanes + parity) ^ 1) - parity).clamp(0, depths - 1)
+        partners = depth * lanes + labels % lanes
 
         counts = self.weights.counts(state)
         sticks, gains = self.weights.transport(state, counts, take(counts, partners), generator)
-        gains = pad(gains, (0, 1))  # the last component has no stick
+        shape, gains = (
+            gains.shape,
+            pad(gains.flatten(1), (0, lanes)),
+        )  # the last component has no stick
         decisions = random.accept(gains + take(gains, partners), generator)
         accepted = take(decisions, torch.minimum(labels, partners)) & (partners != labels)
 
         order = torch.where(accepted, partners, labels)
-        updates = {name: choose(accepted[:, :-1], new, state[name]) for name, new in sticks.items()}
+        moved = accepted[:, :-lanes].reshape(shape)
+        updates = {name: choose(moved, new, state[name]) for name, new in sticks.items()}
         updates |= {name: take(state[name], order) for name in self.kernel.atoms()}
         return Move(updates | {ALLOCATIONS: take(order, allocations)}, {"acceptance": accepted})

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Generator, Tensor
+from torch.distributions import constraints
 
 from bnpts.errors import InputError
 from bnpts.gibbs import Move, State, Step
@@ -170,6 +172,18 @@ class Part(torch.nn.Module):
     def sources(self) -> list[object]:
         """The tables or files that it reads besides the data."""
         return []
+
+    def units(self) -> pd.Index | None:
+        """Every unit that it can predict, if it has a list of its own."""
+        return None
+
+    def by_unit(self) -> bool:
+        """Whether it tells units apart."""
+        return self.units() is not None
+
+    def supports(self) -> dict[str, constraints.Constraint]:
+        """Those of its entries, scalars aside, that are not free on the whole line."""
+        return {}
 
     def draw_prior(self, chains: int, generator: Generator) -> State:
         """Its entries of the state, drawn from the prior."""

@@ -153,6 +153,12 @@ def draw_scalars(scalars: list[Scalar], chains: int, generator: Generator) -> St
     return {scalar.entry: scalar(scalar.draw_prior(chains, generator)) for scalar in scalars}
 
 
+def start_scalars(
+    scalars: list[Scalar], chains: int, generator: Generator, low: float, high: float
+) -> State:
+    return {each.entry: each(each.start(chains, generator, low, high)) for each in scalars}
+
+
 def read_prior(name: str, prior: Prior) -> tuple[type[dist.Distribution] | None, dict[str, float]]:
     """A prior's family, or None for a number, and its arguments in the constructor's order."""
     if isinstance(prior, Real):

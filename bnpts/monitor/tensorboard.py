@@ -42,7 +42,7 @@ class TensorBoard(Callback):
         scalars = self._steps(progress) | self._diagnostics(progress) | self._throughput(progress)
         scalars[f"{OVERVIEW}/clusters in use"] = draws[CLUSTERS].double().mean().item()
         scalars["clusters/headroom"] = draws[HEADROOM].double().mean().item()
-        scalars["clusters/truncation"] = self.model.components
+        scalars["clusters/truncation"] = self.model.truncation
         for name, values in itertools.islice(
             quantities(draws, self.variables).items(), MOST_TRACES
         ):

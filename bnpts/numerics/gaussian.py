@@ -34,6 +34,14 @@ def correlated(like: Tensor, covariance: Tensor, generator: Generator) -> Tensor
     return random.normal(like, generator) @ cholesky(covariance).mT
 
 
+def extend(covariance: Tensor, known: Tensor, generator: Generator) -> Tensor:
+    """A zero-mean Gaussian vector that begins with `known` (..., size)."""
+    root, size = cholesky(covariance), known.shape[-1]
+    past = torch.linalg.solve_triangular(root[..., :size, :size], known[..., None], upper=False)
+    later = random.normal(known, generator, (*past.shape[:-2], root.shape[-1] - size, 1))
+    return (root @ torch.cat([past, later], -2))[..., 0]
+
+
 def log_diagonal(factor: Tensor) -> Tensor:
     """The log determinant of a triangular matrix."""
     return factor.diagonal(dim1=-2, dim2=-1).log().sum(-1)
@@ -74,3 +82,18 @@ class Gaussian:
 
     def log_density(self, value: Tensor) -> Tensor:
         return log_diagonal(self.root) - 0.5 * (self.whiten(value).square() + LOG_TWO_PI).sum(-1)
+
+
+def unseen_change(residual: Tensor, precision: Tensor, unseen: Tensor) -> Gaussian:
+    """The change that redraws a Gaussian vector's `unseen` entries (1, else 0), given the rest.
+
+    The other entries are standard Normal padding.
+    """
+    block = precision * unseen[..., None] * unseen[..., None, :] + torch.diag_embed(1 - unseen)
+    return Gaussian.from_information(block, -(precision * residual[..., None, :]).sum(-1) * unseen)
+
+
+def log_unseen(residual: Tensor, precision: Tensor, unseen: Tensor) -> Tensor:
+    """The log density of those entries as they stand, given the rest."""
+    law = unseen_change(residual, precision, unseen)
+    return law.log_density(law.mean.new_zeros(())) + (1 - unseen).sum(-1) * (LOG_TWO_PI / 2)

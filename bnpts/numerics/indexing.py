@@ -21,7 +21,7 @@ def take(values: Tensor, index: Tensor) -> Tensor:
 
 def align(leading: Tensor, target: Tensor) -> Tensor:
     """`leading` with axes appended, so that it broadcasts against `target` from the left."""
-    return leading.reshape(*leading.shape, *[1] * (target.ndim - leading.ndim))
+    return leading.reshape((*leading.shape, *[1] * (target.ndim - leading.ndim)))
 
 
 def choose(accepted: Tensor, proposed: Tensor, current: Tensor) -> Tensor:

@@ -24,6 +24,11 @@ def log_normal(x: Tensor, mean: Tensor | float, variance: Tensor) -> Tensor:
     return -0.5 * ((x - mean).square() / variance + variance.log() + LOG_TWO_PI)
 
 
+def log_gamma_density(x: Tensor, shape: Tensor, rate: Tensor) -> Tensor:
+    scaled = rate * x
+    return shape * scaled.log() - scaled - x.log() - torch.lgamma(shape)
+
+
 def break_sticks(log_take: Tensor, log_leave: Tensor) -> Tensor:
     """Log weights (..., component, group) from log xi and log(1 - xi), (..., stick, group).
 

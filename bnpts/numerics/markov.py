@@ -1,6 +1,8 @@
 """Scalar Gaussian Markov chains: the Gaussians with a tridiagonal precision."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -9,6 +11,8 @@ from torch.nn.functional import pad
 
 from bnpts.numerics import random
 from bnpts.numerics.logspace import LOG_TWO_PI
+
+DENSE_TIMES = 64
 
 
 class Sites(NamedTuple):
@@ -31,6 +35,12 @@ class GaussianChain:
     slope: Tensor
     intercept: Tensor
     scale: Tensor
+
+    @classmethod
+    def stationary(cls, correlations: Tensor) -> "GaussianChain":
+        """N(0, 1) at each time, with these (..., time - 1) between neighbours."""
+        slope = pad(correlations, (1, 0))
+        return cls(slope, slope.new_zeros(slope.shape[-1]), ((1 - slope) * (1 + slope)).sqrt())
 
     def colour(self, noise: Tensor) -> Tensor:
         """The path that standard Normal `noise` drives."""
@@ -75,6 +85,18 @@ class GaussianChain:
         diagonal, coupling = self.precision()
         below = torch.diag_embed(coupling[..., 1:], -1)
         return torch.diag_embed(diagonal) - below - below.mT
+
+    @staticmethod
+    def pull(path: Tensor, diagonal: Tensor, coupling: Tensor) -> Tensor:
+        """The score of a chain with that `precision` and no intercepts."""
+        return coupling * pad(path, (1, -1)) + pad(coupling * path, (-1, 1)) - diagonal * path
+
+    def spring(self) -> tuple[Callable[[Tensor], Tensor], Tensor]:
+        """`pull` in float32 on (chain, time, path), and the diagonal. Few times are dense."""
+        diagonal, coupling = (term.float() for term in self.precision())
+        if diagonal.shape[-1] <= DENSE_TIMES:
+            return partial(torch.bmm, -self.dense_precision()[:, 0].float()), diagonal.mT
+        return lambda paths: self.pull(paths.mT, diagonal, coupling).mT, diagonal.mT
 
     def given(self, sites: Sites) -> "GaussianChain":
         """This chain times `sites`, normalised, by a backward information filter.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Generator, Tensor
 
-from bnpts.numerics.indexing import accumulate
+from bnpts.numerics.indexing import accumulate, take
 from bnpts.numerics.logspace import exponentiate
 
 
@@ -81,3 +81,15 @@ def antithetic(log_mass: Tensor, index: Tensor, generator: Generator) -> tuple[T
 def accept(log_ratio: Tensor, generator: Generator) -> Tensor:
     """The Metropolis decision for each entry. A NaN ratio rejects."""
     return uniform(log_ratio, generator).log() < log_ratio
+
+
+def far_apart(points: Tensor, count: int, generator: Generator) -> Tensor:
+    """(chain, count) of `points` (chain, point, axis), each far from those before, as in k-means++.
+
+    So neither the bulk nor a distant handful goes without one.
+    """
+    picks, distance = [], torch.full_like(points[..., 0], 1e300)
+    for _ in range(count):
+        picks.append(categorical(distance.clamp(min=1e-300).log(), 1, generator)[0][:, None])
+        distance = torch.minimum(distance, (points - take(points, picks[-1])).square().sum(2))
+    return torch.cat(picks, 1)

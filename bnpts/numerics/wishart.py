@@ -60,10 +60,29 @@ class RegressionLaw:
             self.mean + change, precision, InverseWishartLaw(scale, self.noise.dof + size)
         )
 
+    def given_moments(self, size: Tensor, mean: Tensor, squares: Tensor) -> "RegressionLaw":
+        """`given`, where the only term is 1, from the rows' mean and their squares about it."""
+        count, gap = size[..., None, None], mean[..., None, :] - self.mean
+        share = count / (self.precision + count)
+        scale = self.noise.scale + squares + self.precision * share * gap.mT * gap
+        noise = InverseWishartLaw(scale, self.noise.dof + size)
+        return RegressionLaw(self.mean + share * gap, self.precision + count, noise)
+
+    def log_volume(self) -> Tensor:
+        """The log normalising constant, without the terms in `dof` alone."""
+        spread = self.mean.shape[-1] * log_diagonal(cholesky(self.precision))
+        return -spread - self.noise.dof * log_diagonal(cholesky(self.noise.scale))
+
     def draw(self, chains: int, generator: Generator) -> tuple[Tensor, Tensor]:
         """Coefficients and a covariance for each chain."""
-        covariance = self.noise.expand(chains).draw(generator)
-        noise = correlated(self.mean.expand(chains, -1, -1), covariance, generator)
+        return RegressionLaw(self.mean, self.precision, self.noise.expand(chains)).draw_each(
+            generator
+        )
+
+    def draw_each(self, generator: Generator) -> tuple[Tensor, Tensor]:
+        """The same for each of `noise`'s batch."""
+        covariance = self.noise.draw(generator)
+        noise = correlated(self.mean.expand(*covariance.shape[:-2], -1, -1), covariance, generator)
         root = cholesky(self.precision)
         return self.mean + torch.linalg.solve_triangular(root.mT, noise, upper=True), covariance
 

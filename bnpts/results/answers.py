@@ -41,7 +41,7 @@ class Answers:
         return clusters.moves(self.draws, loss)
 
     def cluster_parameters(self, loss: Loss = "vi", interval: float = 0.95) -> pd.DataFrame:
-        """Each cluster's atom: in each draw, the mean of its items' atoms."""
+        """Each cluster's atom: in each draw, the mean over the components that it has most of."""
         return clusters.parameters(self.draws, loss, interval)
 
     def cluster_profiles(
@@ -55,10 +55,18 @@ class Answers:
         return clusters.profiles(self.draws, columns, loss, interval)
 
     def distribution(
-        self, at: TableLike | None = None, horizon: int = 0, interval: float = 0.95
+        self,
+        at: TableLike | None = None,
+        horizon: int = 0,
+        interval: float = 0.95,
+        response: str | None = None,
     ) -> Distribution:
-        """The response's law by time, and `horizon` steps on. Or its law `at` a table's rows."""
-        return Distribution(self.draws, at, steps(horizon, 0), interval)
+        """The response's law by time, and `horizon` steps on. Or its law `at` a table's rows.
+
+        Args:
+            response: of several, by default the first.
+        """
+        return Distribution(self.draws, at, steps(horizon, 0), interval, response)
 
     def stick_law(
         self, previous: float, values: ArrayLike | None = None, interval: float = 0.95
@@ -94,7 +102,7 @@ class Answers:
         Args:
             table: instead, the rows to forecast, with their covariates and any exposures.
         """
-        if self.draws.model.kernel.allocates_subjects:
+        if self.draws.model.kernel.follows_subjects:
             ahead = self.predict(table, steps(horizon, 1), interval).quantiles
             return ahead[ahead.step > 0].reset_index(drop=True)
         return rows.forecast(self.draws, steps(horizon, 1), table, interval)

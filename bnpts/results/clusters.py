@@ -122,9 +122,8 @@ def moves(draws: Draws, loss: Loss) -> pd.DataFrame:
 
 def parameters(draws: Draws, loss: Loss, interval: float) -> pd.DataFrame:
     atoms = draws.model.kernel.atom_values(draws.for_partitions.parameters)
-    return _by_cluster(
-        draws, loss, {name: x.numpy() for name, x in atoms.items()}, "parameter", interval
-    )
+    values = {name: x.numpy() for name, x in atoms.items()}
+    return _by_cluster(draws, loss, values, "parameter", interval)
 
 
 def profiles(draws: Draws, columns: list[str] | None, loss: Loss, interval: float) -> pd.DataFrame:
@@ -148,12 +147,18 @@ def profiles(draws: Draws, columns: list[str] | None, loss: Loss, interval: floa
 def _by_cluster(
     draws: Draws, loss: Loss, values: dict[str, np.ndarray], word: str, interval: float
 ) -> pd.DataFrame:
-    """In each draw, a cluster takes the mean over its items of their components' `values`."""
+    """In each draw, a cluster takes the mean of its own components' `values`, by its items in them.
+
+    Its own are those that it has most of, or else all that it has any of. Otherwise a few stray
+    items would pull it towards its neighbours.
+    """
     shared = overlaps(draws.allocations, draws.partition(loss), draws.model.components)
     sizes = shared[0].sum(0)
-    pieces = []
+    own = shared * (shared == shared.max(2, keepdims=True))
+    own = np.where(own.any(1, keepdims=True), own, shared)
+    shares, pieces = own / own.sum(1, keepdims=True), []
     for name, by_component in values.items():
-        means = np.einsum("dkc,dk->dc", shared, np.where(shared.any(2), by_component, 0)) / sizes
+        means = np.einsum("dkc,dk->dc", shares, np.where(shared.any(2), by_component, 0))
         keys = {"cluster": np.arange(len(sizes)) + 1, "items": sizes, word: name}
         pieces.append(pd.DataFrame(keys | describe(means, interval)))
     return pd.concat(pieces).sort_values("cluster", kind="stable", ignore_index=True)

@@ -16,7 +16,7 @@ from bnpts.modules.weights.latent_sticks import LatentSticks
 from bnpts.numerics import random
 from bnpts.numerics.indexing import sum_by
 from bnpts.results.draws import Draws
-from bnpts.results.rows import carried_to, inputs, read_rows, row_kernel, unseen
+from bnpts.results.rows import carried_to, inputs, read_rows, response_number, row_kernel, unseen
 from bnpts.results.summary import describe
 
 ROWS_A_TIME = 200
@@ -24,6 +24,9 @@ EFFORT = 4_000_000
 """Draws times components times rows. There are at least 100 draws."""
 
 HALVINGS = 24
+
+Margin = Callable[[State, Tensor, int], Tensor]
+"""From a state, values (draw, row) and a response's number, a (draw, component, row) table."""
 
 
 class Distribution:
@@ -33,8 +36,15 @@ class Distribution:
     method returns the posterior mean and central interval of what it names.
     """
 
-    def __init__(self, draws: Draws, at: TableLike | None, horizon: int, interval: float) -> None:
-        model = draws.model
+    def __init__(
+        self,
+        draws: Draws,
+        at: TableLike | None,
+        horizon: int,
+        interval: float,
+        response: str | None,
+    ) -> None:
+        model, self.response = draws.model, response_number(draws.model, response)
         if at is None:
             panel = _by_time(draws, horizon)
             group = pd.factorize(panel.moments, sort=True)[0]
@@ -48,7 +58,7 @@ class Distribution:
             )
         self.model, self.interval = unseen(model, panel), interval
         self.kernel, self.group = row_kernel(self.model), torch.tensor(group)
-        self.observed = row_kernel(model).y[0].numpy()
+        self.observed = model.kernel.values(model.kernel.data())[0, :, self.response].numpy()
         some = draws.thinned(max(100, EFFORT // (len(panel) * model.components)))
         generator = random.seeded(0)
         self.states = [
@@ -62,13 +72,13 @@ class Distribution:
 
     def density(self, values: ArrayLike | None = None) -> pd.DataFrame:
         """The density or, for counts, the mass. By default at 100 values that span the data."""
-        return self._on_grid(values, lambda state: self.kernel(state).clamp_(min=-80).exp_())
+        return self._on_grid(values, lambda *at: self.kernel.log_margin(*at).clamp_(min=-80).exp_())
 
     def cdf(self, values: ArrayLike | None = None) -> pd.DataFrame:
         return self._on_grid(values, self.kernel.cdf)
 
     def mean(self) -> pd.DataFrame:
-        means = self._average(self.kernel.expectations)
+        means = self._average(lambda state, _, response: self.kernel.expectations(state, response))
         return self.keys.assign(**describe(means.numpy(), self.interval))
 
     def quantiles(self, levels: ArrayLike = (0.1, 0.5, 0.9)) -> pd.DataFrame:
@@ -87,7 +97,7 @@ class Distribution:
         found = centre + spread * middle.sinh()
         return found.round() if self.kernel.counts_events else found
 
-    def _on_grid(self, values: ArrayLike | None, table: Callable[[State], Tensor]) -> pd.DataFrame:
+    def _on_grid(self, values: ArrayLike | None, table: Margin) -> pd.DataFrame:
         if values is None:
             low, high = np.quantile(self.observed, [0.0005, 0.9995])
             values = np.linspace(low - 0.15 * (high - low), high + 0.15 * (high - low), 100)
@@ -95,15 +105,15 @@ class Distribution:
         grid = np.atleast_1d(np.asarray(values, dtype=float))
         shape = sum(map(len, self.weights)), len(self.keys)
         found = [self._average(table, torch.tensor(value).expand(shape)) for value in grid]
-        return self._table(self.kernel.responses[0], grid, found)
+        return self._table(self.kernel.responses[self.response], grid, found)
 
-    def _average(self, table: Callable[[State], Tensor], at: Tensor | None = None) -> Tensor:
+    def _average(self, table: Margin, at: Tensor | None = None) -> Tensor:
         """(draw, key): a (draw, component, row) table at the responses `at`, mixed and averaged."""
         parts, start = [], 0
         for state, weights in zip(self.states, self.weights, strict=True):
-            if at is not None:
-                state = state | {self.kernel.response: at[start : start + len(weights), self.group]}
-            parts.append(sum_by((weights * table(state)).sum(1), self.group, len(self.keys)))
+            y = weights[:, 0] if at is None else at[start : start + len(weights), self.group]
+            mixed = (weights * table(state, y, self.response)).sum(1)
+            parts.append(sum_by(mixed, self.group, len(self.keys)))
             start += len(weights)
         return torch.cat(parts) / self.group.bincount()
 
@@ -115,7 +125,7 @@ class Distribution:
 def _by_time(draws: Draws, horizon: int) -> Panel:
     """Rows that stand for each time: its own, or else each unit's last."""
     model, fitted = draws.model, draws.model.rows
-    size = fitted.grid_size("A forecast") if horizon else len(fitted.timeline)
+    size = len(fitted.timeline)
     tables = [fitted.keyed_table()]
     if len(others := np.setdiff1d(np.arange(size + horizon), fitted.times)):
         tables.append(carried_to(model, others).table)
@@ -132,7 +142,7 @@ def stick_law(
     draws: Draws, previous: float, values: ArrayLike | None, interval: float
 ) -> pd.DataFrame:
     weights, state = draws.model.weights, draws.parameters
-    if not isinstance(weights, LatentSticks) or weights.groups < 2:
+    if not isinstance(weights, LatentSticks) or weights.process.times < 2:
         raise InputError(
             "Only LatentSticks over several times have a law from one time to the next."
         )
@@ -142,8 +152,9 @@ def stick_law(
     sticks = torch.tensor([previous, *grid])
     if not ((sticks > 0) & (sticks < 1)).all():
         raise InputError("A stick lies between 0 and 1.")
-    eps, chain = weights.transform.inverse(state, sticks)[:, 0], weights.process(state)
+    before, after = (weights.transform.inverse(state, sticks, time) for time in (0, 1))
+    psi = weights.process.correlation(state)[:, None]
     chances = torch.special.log_ndtr(
-        (eps[:, 1:] - chain.slope[..., 1] * eps[:, :1]) / chain.scale[..., 1]
+        (after[:, 1:] - psi * before[:, :1]) / (1 - psi**2).sqrt()
     ).exp()
     return pd.DataFrame({"stick": grid} | describe(chances.numpy(), interval))

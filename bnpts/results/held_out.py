@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import torch
 from scipy import stats
 from scipy.special import logsumexp
 
@@ -42,7 +41,7 @@ class HeldOut:
 
 def score(draws: Draws, table: TableLike, interval: float) -> HeldOut:
     model = draws.model
-    scorer = _score_subjects if model.kernel.allocates_subjects else _score_rows
+    scorer = _score_subjects if model.kernel.follows_subjects else _score_rows
     found, past = scorer(draws, model.panel.like(table), interval)
     found = found.dropna(subset="value").reset_index(drop=True)
     if found.empty:
@@ -74,9 +73,8 @@ def _score_rows(
     draws: Draws, panel: Panel, interval: float
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     model, kernel = draws.model, rows.row_kernel(draws.model)
-    name = kernel.responses[0]
 
-    def cells(panel: Panel) -> pd.DataFrame:
+    def cells(panel: Panel, name: str) -> pd.DataFrame:
         exposure = kernel.exposure(panel)
         return panel.keys().assign(
             step=panel.times,
@@ -85,21 +83,21 @@ def _score_rows(
             value=panel.numbers(name) / exposure,
         )
 
-    panel = panel.rows(kernel.observed(panel) & ~np.isnan(panel.numbers(name)))
+    known = ~np.isnan([panel.numbers(name) for name in kernel.responses]).all(0)
+    panel = panel.rows(kernel.observed(panel) & known)
     if not len(panel):
         raise InputError("The table has no response to score.")
     figures = []
-    for (part, batches), (_, found) in zip(
-        rows.pieces(draws, panel), rows.simulate(draws, panel), strict=True
-    ):
-        log_density = torch.cat([log_joint.logsumexp(1) for _, log_joint in batches]).numpy()
-        keys = cells(part.rows)
-        samples = found[name] / kernel.exposure(part.rows)
-        figures.append(
-            keys.assign(**_figures(samples, keys.value.to_numpy(), log_density, interval))
-        )
+    for part, found in rows.simulate(draws, panel):
+        for number, name in enumerate(kernel.responses):
+            keys, samples = cells(part.rows, name), found[name] / kernel.exposure(part.rows)
+            log_density = rows.log_predictive(draws, part, number)
+            figures.append(
+                keys.assign(**_figures(samples, keys.value.to_numpy(), log_density, interval))
+            )
+    past = pd.concat([cells(model.rows, name) for name in kernel.responses])
     tracked = model.panel.unit is not None and model.panel.time is not None
-    return pd.concat(figures, ignore_index=True), cells(model.rows) if tracked else None
+    return pd.concat(figures, ignore_index=True), past if tracked else None
 
 
 def _score_subjects(

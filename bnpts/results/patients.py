@@ -18,7 +18,7 @@ from bnpts.modules.kernels.var.kernel import VARKernel
 from bnpts.modules.part import ALLOCATIONS
 from bnpts.numerics import random
 from bnpts.numerics.gaussian import correlated
-from bnpts.numerics.indexing import take
+from bnpts.numerics.indexing import columns, take
 from bnpts.results.draws import Draws
 from bnpts.results.membership import membership
 from bnpts.results.summary import describe
@@ -105,25 +105,30 @@ def predict(draws: Draws, histories: Histories, interval: float = 0.9, seed: int
     """A subject's history updates its cluster probabilities, and not the shared parameters."""
     model = draws.model.on(histories.past)
     kernel, generator = var_kernel(model), random.seeded(seed)
-    shape = len(model.items), histories.horizon + 1, len(kernel.responses)
+    shape = len(kernel.series.first), histories.horizon + 1, len(kernel.responses)
     if 100 * np.prod(shape) > MAX_VALUES:
         raise InputError(
             "That is too much to predict at once. Pass fewer subjects, or a shorter horizon."
         )
     x = kernel.design(histories.future)
     terms = torch.from_numpy(x.reshape(shape[0], histories.horizon, x.shape[1]))
-    last = kernel.series.first + kernel.series.transitions.long()
+    last = torch.cat([kernel.series.first[1:], torch.tensor([len(histories.past)])]) - 1
+    groups = None if kernel.allocates_subjects else model.look_ahead(histories.future)
     batches = []
     for state, _ in draws.thinned(MAX_VALUES // int(np.prod(shape))).complete(model, generator):
-        dynamics, covariance = (
-            take(state[kernel.dynamics], state[ALLOCATIONS]),
-            state[kernel.covariance],
-        )
-        y = kernel.values(state).expand(len(dynamics), -1, -1)
-        path, means = [y[:, last]], [y[:, last]]
-        for step in terms.unbind(1):
-            means.append(kernel.expect(state, dynamics, path[-1], step))
+        covariance = state[kernel.covariance]
+        y = kernel.values(state).expand(len(covariance), -1, -1)
+        path, means, lagged = [y[:, last]], [y[:, last]], y[:, kernel.series.window[last, :-1]]
+        log_weights = model.weights(state)
+        for step in range(histories.horizon):
+            allocations = state[ALLOCATIONS]
+            if groups is not None:
+                table = columns(log_weights, groups.view(shape[0], -1)[:, step])
+                allocations = random.categorical(table, 1, generator)[0]
+            dynamics = take(state[kernel.dynamics], allocations)
+            means.append(kernel.expect(state, dynamics, lagged, terms[:, step]))
             path.append(means[-1] + correlated(means[-1], covariance, generator))
+            lagged = torch.cat([path[-1][:, :, None], lagged[:, :, :-1]], 2)
         noise = covariance.diagonal(dim1=1, dim2=2).sqrt()
         batches.append(
             (

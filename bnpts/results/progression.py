@@ -4,13 +4,10 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-import torch
+from scipy.special import ndtr
 
 from bnpts.data.visits import Visits
 from bnpts.errors import InputError, listing
-from bnpts.modules.part import ALLOCATIONS
-from bnpts.numerics import random
-from bnpts.numerics.indexing import take
 from bnpts.results.draws import Draws
 from bnpts.results.patients import Histories, predict, var_kernel
 
@@ -58,15 +55,10 @@ def _latest_percentile(draws: Draws, histories: Histories, column: int) -> np.nd
     target = (visits.position == latest) & (latest > 0)
     if not target.any():
         return result
-    model = draws.model.on(visits.panel.rows(visits.position < latest))
-    series = var_kernel(model).series
-    x = torch.from_numpy(kernel.design(visits.panel.rows(target)))
-    observed = torch.from_numpy(visits.responses(kernel.responses)[target, column])
-    chances = []
-    for state, _ in draws.complete(model, random.seeded(0)):
-        lag = kernel.values(state)[:, series.first + series.transitions.long()]
-        mean = kernel.expect(state, take(state[kernel.dynamics], state[ALLOCATIONS]), lag, x)
-        deviation = state[kernel.covariance][:, column, column, None].sqrt()
-        chances.append(torch.special.log_ndtr((observed - mean[..., column]) / deviation).exp())
-    result[visits.subject[target]] = torch.cat(chances).mean(0).numpy()
+    before = Histories(
+        visits.panel.rows(visits.position < latest), visits.panel.rows(target), 1, []
+    )
+    ahead, observed = predict(draws, before), visits.responses(kernel.responses)[target, column]
+    scores = (observed - ahead.means[:, :, 0, column]) / ahead.noise[:, column, None]
+    result[visits.subject[target]] = ndtr(scores).mean(0)
     return result

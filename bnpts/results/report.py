@@ -44,7 +44,7 @@ def page(result: "Result", geojson: object) -> str:
 def _findings(result: "Result", geojson: object) -> Iterator[str]:
     model, panel, plot = result.model, result.model.panel, result.plot
     yield _paragraph(". ".join(note[0].upper() + note[1:] for note in model.notes()) + ".")
-    if model.kernel.allocates_subjects:
+    if model.kernel.follows_subjects:
         longest = model.rows.units("").value_counts().index[0]
         yield from ["<h2>A subject's path</h2>", _image(plot.patient(longest), "A predicted path")]
     else:
@@ -65,7 +65,13 @@ def _findings(result: "Result", geojson: object) -> Iterator[str]:
             if geojson is not None:
                 yield _image(plot.risk_map(geojson), "A map of relative risk")
         else:
-            yield from ["<h2>Distribution</h2>", _image(plot.densities(), "The fitted density")]
+            yield from [
+                "<h2>Distribution</h2>",
+                *(
+                    _image(plot.densities(response=name), "The fitted density")
+                    for name in model.kernel.responses
+                ),
+            ]
         if model.by_unit and len(panel.timeline) > 1 and panel.timeline.step:
             yield from ["<h2>Forecast</h2>", _image(plot.forecast(), "Forecasts")]
 

@@ -93,10 +93,10 @@ class Result(Answers):
         """Whether the fit can be trusted, in plain words."""
         crowded = float((self.parameters[HEADROOM] == 0).double().mean())
         note = (
-            f" The last of the {self.model.components} components is in use in {crowded:.0%} of "
+            f" The last of the {self.model.truncation} components is in use in {crowded:.0%} of "
             "draws, so the truncation limits the clusters."
         )
-        limited = crowded > CROWDED and self.model.components > 1
+        limited = crowded > CROWDED and self.model.truncation > 1
         cut = f" The run was interrupted after {self.settings.draws:,} draws a chain."
         return (
             diagnostics.verdict(self.diagnosis) + note * limited + cut * self.settings.interrupted

@@ -12,7 +12,7 @@ from bnpts.data.reading import TableLike
 from bnpts.errors import InputError, listing
 from bnpts.gibbs import State
 from bnpts.models.mixture import Mixture
-from bnpts.modules.kernels.location import LocationKernel
+from bnpts.modules.kernels.rows import RowKernel
 from bnpts.numerics import random
 from bnpts.results.draws import Draws
 from bnpts.results.summary import describe
@@ -21,9 +21,9 @@ ROWS_AT_ONCE = 5000
 TREND_POINTS = 10
 
 
-def row_kernel(model: Mixture) -> LocationKernel:
-    if not isinstance(model.kernel, LocationKernel):
-        raise InputError("This answer is for Normal and Poisson kernels. For a VAR, use `predict`.")
+def row_kernel(model: Mixture) -> RowKernel:
+    if not isinstance(model.kernel, RowKernel):
+        raise InputError("A VAR has no such answer. Use `predict`.")
     return model.kernel
 
 
@@ -44,26 +44,31 @@ def pieces(
 
 
 def levels(draws: Draws, panel: Panel) -> Iterator[np.ndarray]:
-    """(draw, row) expected responses or rates, piece by piece."""
+    """(draw, row, response) expected responses or rates, piece by piece."""
     for model, batches in pieces(draws, panel):
         kernel = row_kernel(model)
-        yield torch.cat([kernel.mean(kernel.location(state)) for state, _ in batches]).numpy()
+        yield torch.cat([kernel.levels(state) for state, _ in batches]).numpy()
 
 
 def fitted(draws: Draws, interval: float) -> pd.DataFrame:
     panel = with_unseen_units(draws.model)
-    figures = [pd.DataFrame(describe(level, interval)) for level in levels(draws, panel)]
-    keys = panel.keys().assign(observed=row_kernel(draws.model).observed(panel))
+    kernel = row_kernel(draws.model)
+    flat = (level.reshape(len(level), -1) for level in levels(draws, panel))
+    figures = [pd.DataFrame(describe(level, interval)) for level in flat]
+    keys = panel.keys().assign(observed=kernel.observed(panel))
+    if len(kernel.responses) > 1:
+        keys = keys.merge(pd.DataFrame({"response": kernel.responses}), how="cross")
+        keys["observed"] = ~np.isnan([panel.numbers(name) for name in kernel.responses]).T.ravel()
     return keys.join(pd.concat(figures, ignore_index=True))
 
 
 def risk(draws: Draws, threshold: float, reference: float | None, interval: float) -> pd.DataFrame:
     kernel, panel = row_kernel(draws.model), with_unseen_units(draws.model)
     if not kernel.counts_events:
-        raise InputError("Risk is for a PoissonKernel. For a Normal response, use `fitted`.")
+        raise InputError("Risk is for counts. For other responses, use `fitted`.")
     if not (reference is None or 0 < reference < np.inf):
         raise InputError(f"`reference` is a positive rate, not {reference!r}.")
-    rates = np.hstack(list(levels(draws, panel)))
+    rates = np.hstack(list(levels(draws, panel)))[..., 0]
     ratios = rates / (reference or _pooled(rates, kernel.exposure(panel), panel.times))
     figures = {
         f"{name}_{word}".removesuffix("_mean"): x
@@ -91,16 +96,29 @@ def simulate(draws: Draws, panel: Panel) -> Iterator[tuple[Mixture, dict[str, np
     for model, batches in pieces(draws, panel, blind=True):
         kernel, responses, rates = row_kernel(model), [], []
         for state, _ in batches:
-            responses.append(kernel.values(kernel.simulate(state, generator))[..., 0])
-            rates.append(kernel.mean(kernel.location(state)))
-        found = {kernel.responses[0]: responses} | ({"rate": rates} if kernel.counts_events else {})
-        yield model, {name: torch.cat(values).numpy() for name, values in found.items()}
+            responses.append(kernel.values(kernel.simulate(state, generator)))
+            rates.append(kernel.levels(state)[..., 0])
+        found = dict(
+            zip(kernel.responses, torch.cat(responses).numpy().transpose(2, 0, 1), strict=True)
+        )
+        yield model, found | ({"rate": torch.cat(rates).numpy()} if kernel.counts_events else {})
+
+
+def log_predictive(draws: Draws, model: Mixture, response: int) -> np.ndarray:
+    """(draw, row): the log density of one response of the rows attached to `model`."""
+    kernel, generator, found = row_kernel(model), random.seeded(0), []
+    y = torch.from_numpy(model.rows.numbers(kernel.responses[response]))[None]
+    for state in draws.for_partitions.batches(len(model.rows)):
+        state = model.project(state, generator) | kernel.data()
+        log_weights = model.weights(state).index_select(2, model.weights.group)
+        found.append((log_weights + kernel.log_margin(state, y, response)).logsumexp(1))
+    return torch.cat(found).numpy()
 
 
 def forecast(draws: Draws, horizon: int, table: TableLike | None, interval: float) -> pd.DataFrame:
     model = draws.model
     if table is None:
-        size = model.panel.grid_size("A forecast")
+        size = len(model.panel.timeline)
         panel = carried_to(model, np.arange(size, size + horizon))
     else:
         panel = read_rows(model, table)
@@ -121,8 +139,7 @@ def forecast(draws: Draws, horizon: int, table: TableLike | None, interval: floa
 def read_rows(model: Mixture, table: TableLike) -> Panel:
     """A user's table of rows to predict. An exposure that it lacks comes from each unit's line."""
     kernel, frame = row_kernel(model), model.panel.read_table(table)
-    if kernel.responses[0] not in frame.columns:
-        frame = frame.assign(**{kernel.responses[0]: np.nan})
+    frame = frame.assign(**{name: np.nan for name in kernel.responses if name not in frame})
     if model.panel.unit is not None and model.panel.unit not in frame.columns and not model.by_unit:
         frame = frame.assign(**{model.panel.unit: np.arange(1, len(frame) + 1)})
     return _with_exposure(model, model.panel.like(frame))
@@ -141,7 +158,10 @@ def carried_to(model: Mixture, times: np.ndarray) -> Panel:
     Where there are no units, the rows of the last time stand for them.
     """
     panel = with_unseen_units(model) if model.by_unit else model.panel
-    table, timeline = panel.table.assign(**{model.kernel.responses[0]: np.nan}), panel.timeline
+    table, timeline = (
+        panel.table.assign(**dict.fromkeys(model.kernel.responses, np.nan)),
+        panel.timeline,
+    )
     if panel.time is None and times.any():
         raise InputError("A forecast needs a time axis. Refit with `time=`.")
     if panel.unit is not None:
@@ -150,9 +170,7 @@ def carried_to(model: Mixture, times: np.ndarray) -> Panel:
         last = table[panel.moments == panel.moments[-1]]
         last = last if inputs(model) else last.tail(1)
     if panel.time is not None:
-        moments = (
-            timeline.points[0] + times * timeline.step if timeline.step else timeline.points[times]
-        )
+        moments = timeline.at(times)
         last = last.drop(columns=panel.time).merge(
             pd.DataFrame({panel.time: timeline.calendar.label(moments)}), how="cross"
         )
@@ -164,7 +182,7 @@ def carried_to(model: Mixture, times: np.ndarray) -> Panel:
 def with_unseen_units(model: Mixture) -> Panel:
     """The table's rows, and one at every time for each area of a graph that has none."""
     panel = model.panel
-    lists = [units for effect in model.kernel.effects if (units := effect.units()) is not None]
+    lists = [units for part in model.parts if (units := part.units()) is not None]
     if not lists or model.covariates:
         return panel
     unseen = lists[0][~lists[0].astype(str).isin(panel.units("A graph").astype(str))]
@@ -204,3 +222,11 @@ def _line(known: pd.DataFrame, moment: float) -> float:
     near = np.argsort(abs(t - moment))[:TREND_POINTS]
     slope = np.polyfit(t[near] - moment, x[near], 1)[0] if np.ptp(t[near]) else 0.0
     return float(np.exp(np.interp(moment, t, x) + slope * (moment - np.clip(moment, t[0], t[-1]))))
+
+
+def response_number(model: Mixture, response: str | None) -> int:
+    """By default the first."""
+    names = model.kernel.responses
+    if response not in [None, *names]:
+        raise InputError(f"`response` is one of {listing(names)}, not {response!r}.")
+    return names.index(response or names[0])

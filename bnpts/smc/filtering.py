@@ -6,16 +6,25 @@ from dataclasses import dataclass
 import torch
 from torch import Generator, Tensor
 
+from bnpts.numerics import random
 from bnpts.smc.resampling import Resampler, descend, effective_size, systematic
-from bnpts.smc.targets import Target
+from bnpts.smc.targets import Filterable
 
 
 @dataclass(frozen=True)
 class Filtered:
-    """Weighted `particles` (time, particle, *batch, *state) and their `log_weights`."""
+    """Weighted `particles` (time, particle, *batch, *state) with `log_weights` and `ancestors`."""
 
     particles: Tensor
     log_weights: Tensor
+    ancestors: list[Tensor]
+
+    def lineage(self, generator: Generator) -> Tensor:
+        """One path (time, *batch, *state): a last particle, drawn by weight, and its ancestors."""
+        picks = [random.categorical(self.log_weights[-1], 0, generator)[0][None]]
+        for parents in reversed(self.ancestors):
+            picks.append(parents.gather(0, picks[-1]))
+        return torch.cat([descend(*pair) for pair in zip(self.particles, picks[::-1], strict=True)])
 
     @property
     def log_marginal_likelihood(self) -> Tensor:
@@ -34,7 +43,7 @@ class Filtered:
 
 
 def particle_filter(
-    target: Target,
+    target: Filterable,
     particles: int,
     generator: Generator,
     resample: Resampler = systematic,
@@ -47,7 +56,7 @@ def particle_filter(
     """
     history: list[Tensor] = []
     log_weights: list[Tensor] = []
-    previous = None
+    previous, lines = None, []
     for time in range(target.times):
         if time == 0:
             current = target.proposal.start(particles, generator)
@@ -55,10 +64,11 @@ def particle_filter(
             ancestors = resample(log_weights[-1], generator)
             if reference is not None:
                 ancestors[0] = 0
+            lines.append(ancestors)
             previous = descend(history[-1], ancestors)
             current = target.proposal.move(time, previous, generator)
         if reference is not None:
             current = torch.cat([reference[time : time + 1], current[1:]])
         history.append(current)
         log_weights.append(target.weigh(time, previous, current))
-    return Filtered(torch.stack(history), torch.stack(log_weights))
+    return Filtered(torch.stack(history), torch.stack(log_weights), lines)

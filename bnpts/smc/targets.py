@@ -7,8 +7,8 @@ from typing import Protocol
 from torch import Generator, Tensor
 
 
-class Dynamics(Protocol):
-    """A Markov chain that can be drawn from and scored: a model's own, or a proposal."""
+class Simulator(Protocol):
+    """A Markov chain that can be drawn from."""
 
     def start(self, particles: int, generator: Generator) -> Tensor:
         """Draw the state at time 0."""
@@ -16,21 +16,29 @@ class Dynamics(Protocol):
     def move(self, time: int, previous: Tensor, generator: Generator) -> Tensor:
         """Draw the state at `time`, given the one before."""
 
+
+class Dynamics(Simulator, Protocol):
+    """One that can also be scored: a model's own, or a proposal."""
+
     def log_density(self, time: int, previous: Tensor | None, current: Tensor) -> Tensor:
-        """The log density of that draw. `previous` is None at time 0."""
+        """The log density of a draw. `previous` is None at time 0."""
 
 
-class Target(Protocol):
+class Filterable(Protocol):
     """A law over paths: `proposal`, reweighted at each of `times` times."""
 
     @property
     def times(self) -> int: ...
 
     @property
-    def proposal(self) -> Dynamics: ...
+    def proposal(self) -> Simulator: ...
 
     def weigh(self, time: int, previous: Tensor | None, current: Tensor) -> Tensor:
         """The log weight that a particle gains at `time`."""
+
+
+class Target(Filterable, Protocol):
+    """One that can also be sampled backwards."""
 
     def link(self, time: int, previous: Tensor, current: Tensor) -> Tensor:
         """The log target's terms that join two times, up to terms in `current` alone."""

@@ -9,23 +9,47 @@ from bnpts.testing import check_joint
 from experiments.benchmark import published
 from tests.designs import MODELS, bound
 
-STEPS = [(name, step) for name in MODELS for step in bound(name).schedule().names]
+# Meta tensors lack only a rule for this operation's shape.
+torch.library.register_fake(
+    "aten::binomial", lambda count, chance, generator=None: count.new_empty(count.shape)
+)
 
 
-@pytest.mark.parametrize(("name", "step"), STEPS)
+COSTLY = {"independent", "continuous", "beta autoregression", "space-time"}
+"""A Beta quantile, a particle filter or a field in each of thousands of chains takes long."""
+
+
+def steps():
+    """Each step of each design. One that the same parts have already had is slow."""
+    seen = set()
+    for name in MODELS:
+        model = bound(name)
+        own = {move.name for move in model.kernel.moves()}
+        kernel = model.kernel.arguments().get("lags"), *map(type, model.parts[1:])
+        for step in model.schedule().names:
+            key = step, kernel if step in own else repr(model.weights)
+            key += (type(model.kernel),) * (step == "split-merge")
+            yield pytest.param(
+                name, step, marks=[pytest.mark.slow] * (key in seen or name in COSTLY)
+            )
+            seen.add(key)
+
+
+@pytest.mark.parametrize(("name", "step"), list(steps()))
 def test_each_step(name, step):
     model = bound(name)
     check_joint(model, [model.schedule()[step]])
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_the_whole_sweep(name):
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(COSTLY))
+def test_the_whole_of_a_costly_sweep(name):
     check_joint(bound(name))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", MODELS)
-def test_the_whole_sweep_closely(name):
+@pytest.mark.parametrize("name", sorted(set(MODELS) - COSTLY))
+def test_the_whole_sweep(name):
     check_joint(bound(name), chains=20_000, seed=1)
 
 

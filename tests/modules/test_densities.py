@@ -11,7 +11,7 @@ from bnpts import Mixture, PoissonKernel
 from bnpts.data.panel import Panel
 from bnpts.modules.latent.ar1 import AR1
 from bnpts.modules.weights.blocks import Blocks
-from bnpts.modules.weights.trajectory import restoring_force, through_sticks
+from bnpts.modules.weights.trajectory import through_sticks
 from bnpts.numerics import random
 from bnpts.numerics.logspace import break_sticks, log1mexp
 from tests import designs
@@ -67,4 +67,4 @@ def test_the_priors_pull_matches_autograd_for_few_and_many_times(times, generato
     prior = process({"psi": torch.tensor([0.8, -0.3])})
     paths = random.normal(torch.zeros(2, 3, times), generator).requires_grad_()
     (expected,) = torch.autograd.grad(prior.log_density(paths).sum(), paths)
-    torch.testing.assert_close(restoring_force(prior)(paths.detach().mT).mT, expected)
+    torch.testing.assert_close(prior.spring()[0](paths.detach().mT).mT, expected)

@@ -31,7 +31,7 @@ def test_the_observed_likelihood_matches_a_dense_gaussian(generator):
     found = kernel.log_observed(state)[0]
     first_means, first_covariance = kernel.first_visit(state)
     for subject, component in np.ndindex(len(series.first), model.components):
-        rows = series.subject == subject
+        rows = series.item == subject
         inputs = series.x[rows] @ kernel.coefficients(state)[0]
         inputs[0] = first_means[0, subject]
         noise = torch.block_diag(
@@ -99,7 +99,7 @@ def changed(column, value):
         (changed("x", np.nan), "'x' is missing in row 1"),
         (changed("z", 9.0), "'z' is a baseline covariate.*changes within a subject in row 1"),
         (changed("time", 1), "A visit is repeated: 'a at 1'"),
-        (changed("time", 5000), "over 100 missed visits in row 1"),
+        (changed("time", 500), "over 100 missed visits in row 1"),
         (designs.visits().assign(y2=np.nan), "'y2' has no values"),
         (designs.visits().drop_duplicates("unit"), "No subject has a second visit"),
     ],
@@ -110,7 +110,5 @@ def test_bad_panels(table, message):
 
 
 def test_combinations_that_make_no_model():
-    with pytest.raises(InputError, match="weights cannot move in time"):
-        Mixture(designs.latent(), VARKernel("y"))
     with pytest.raises(InputError, match="fixed coefficients"):
         Mixture(LogitSticks("z"), VARKernel("y"), [Regression("x", by_time=True)])

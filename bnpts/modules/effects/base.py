@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-import pandas as pd
 from torch import Generator, Tensor
 
 from bnpts.data.panel import Panel
@@ -36,6 +35,8 @@ class Likelihood(Protocol):
     """A kernel whose atoms and effects add up to one scalar location a row."""
 
     gaussian: bool
+    one_location: bool
+    """Whether an atom has the same location at every row, as jumps between atoms assume."""
     locations: str
 
     @property
@@ -46,6 +47,9 @@ class Likelihood(Protocol):
 
     def offset(self, state: State) -> Tensor:
         """(chain, row): the sum of the effects."""
+
+    def raised(self, locations: Tensor, change: Tensor) -> Tensor:
+        """The atoms, with `change` (chain, component or 1) added to their location at all rows."""
 
     def blur(self, state: State) -> Tensor:
         """(chain, component, row): about the variance of `own_locations` under each atom."""
@@ -73,14 +77,6 @@ class Effect(Part):
     def attach(self, rows: Panel) -> None:
         """Keep what it needs of these rows."""
         raise NotImplementedError
-
-    def units(self) -> pd.Index | None:
-        """Every unit that it can predict, if it has a list of its own."""
-        return None
-
-    def by_unit(self) -> bool:
-        """Whether it needs each row's unit."""
-        return self.units() is not None
 
     def forward(self, state: State) -> Tensor:
         """Its term, (chain, row, response)."""

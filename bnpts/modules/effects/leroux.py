@@ -8,13 +8,13 @@ import torch
 from torch import Generator, Tensor
 from torch.distributions import Uniform
 
-from bnpts.data.graph import Areas, Graph, GraphLike
+from bnpts.data.graph import Areas, GraphLike
 from bnpts.data.panel import Panel
-from bnpts.errors import listing
 from bnpts.gibbs import State
 from bnpts.modules.distributions import Grid
 from bnpts.modules.effects.base import Effect, Likelihood, Scale
 from bnpts.modules.effects.leroux_moves import LerouxMoves
+from bnpts.modules.neighbourhood import Neighbourhood
 from bnpts.modules.part import Moves, Variable
 from bnpts.modules.scalar import Prior, Scalar
 from bnpts.numerics import random
@@ -52,17 +52,15 @@ class LerouxCAR(Effect):
         name: str | None = None,
     ) -> None:
         super().__init__(name)
-        self.source, self.default_tau2 = graph, tau2 is None
-        self.names, self.islands = areas, islands
+        self.map, self.default_tau2 = Neighbourhood(graph, areas, islands), tau2 is None
         self.tau2 = Scalar(self.key("tau2"), 1.0 if tau2 is None else tau2)
         rho = Grid(0.0, 0.95, 20) if rho is None else rho
         self.rho = Scalar(self.key("rho"), rho, 0, 1, closed=True)
         self.phi = self.key("spatial_effect")
 
     def bind(self, panel: Panel, observed: np.ndarray, scale: Scale) -> None:
-        units = panel.units("LerouxCAR")
-        self.graph = Graph.read(self.source, units, self.names, self.islands)
-        self.unseen = self.graph.areas.astype(str).difference(units[observed].astype(str))
+        self.map.bind(panel, panel.rows(observed))
+        self.graph = self.map.graph
         spectrum = np.linalg.eigvalsh(self.graph.laplacian.toarray()).clip(min=0)
         self.keep(edges=self.graph.edges, spectrum=spectrum)
         if self.default_tau2:
@@ -70,19 +68,13 @@ class LerouxCAR(Effect):
             self.tau2 = Scalar(self.tau2.entry, Uniform(self.anchor, ceiling))
 
     def attach(self, rows: Panel) -> None:
-        area = self.graph.areas.astype(str).get_indexer(rows.units("LerouxCAR").astype(str))
-        rows.refuse(str(rows.unit), area < 0, "is not in the fitted graph", "Add it, and refit.")
-        self.keep(area=area)
+        self.keep(area=self.map.place(rows))
 
     def arguments(self) -> dict[str, object]:
-        """With the graph as it was read, since its file may move or change."""
-        names = self.graph.areas.astype(str).to_numpy()
-        pairs = np.concatenate([names[self.graph.edges.T], np.stack([names, names], 1)])
-        graph = pd.DataFrame(pairs, columns=["<area>", "<neighbour>"])
-        return super().arguments() | {"graph": graph, "areas": None, "islands": ()}
+        return super().arguments() | self.map.arguments()
 
     def sources(self) -> list[object]:
-        return [self.source, self.names]
+        return [self.map.source, self.map.areas]
 
     def units(self) -> pd.Index:
         return self.graph.areas
@@ -137,8 +129,7 @@ class LerouxCAR(Effect):
         return self.tau2.priors() | self.rho.priors()
 
     def notes(self) -> list[str]:
-        unseen = f"{len(self.unseen):,} areas without data are predicted: {listing(self.unseen)}"
-        return [self.graph.describe(), *[unseen] * bool(len(self.unseen))]
+        return self.map.notes()
 
     def _eigenvalues(self, state: State) -> Tensor:
         return 1 + self.rho(state)[:, None] * (self.spectrum - 1)

@@ -37,7 +37,9 @@ class LerouxMoves:
             ]
         if self.car.rho.free:
             moves.append(Step(key("rho"), Tuned(self.rho), every=4))
-        return [*moves, Jump(key("area jumps"), self.jump, every=4)]
+        if self.likelihood.one_location:
+            moves.append(Jump(key("area jumps"), self.jump, every=4))
+        return moves
 
     def decouple(self, state: State, generator: Generator) -> tuple[Tensor, Tensor]:
         """Independent Normal priors (mean, precision) under which all areas may move at once.

@@ -24,7 +24,7 @@ def level_step(
         precision, shift = prior(state)
         precision, shift = precision + information.sum(1), shift + score.sum(1)
         c = shift / precision + precision.rsqrt() * random.normal(shift, generator)
-        effect, atoms = state[entry], state[likelihood.locations]
-        return Move({entry: effect - align(c, effect), likelihood.locations: atoms + c[:, None]})
+        effect, atoms = state[entry], likelihood.raised(state[likelihood.locations], c[:, None])
+        return Move({entry: effect - align(c, effect), likelihood.locations: atoms})
 
     return Step(name, move)

@@ -1,11 +1,14 @@
 """Linear effects of covariates."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Generator, Tensor
 
 from bnpts.data.formula import Design, required_columns
 from bnpts.data.panel import Panel
+from bnpts.errors import InputError
 from bnpts.gibbs import Move, State, Step
 from bnpts.modules import coefficients
 from bnpts.modules.effects.base import Effect, Likelihood, Scale
@@ -152,7 +155,9 @@ class Regression(Effect):
         def shifted(change: Tensor) -> State:
             return {
                 self.coefficient: state[self.coefficient] + change[..., None],
-                likelihood.locations: state[likelihood.locations] - change @ mean,
+                likelihood.locations: likelihood.raised(
+                    state[likelihood.locations], -change @ mean
+                ),
             }
 
         def expand(change: Tensor) -> Expansion:
@@ -167,3 +172,23 @@ class Regression(Effect):
         zero = torch.zeros_like(state[self.coefficient][:, :1, :, 0])
         change, statistics = newton_update(zero, expand, generator, likelihood.gaussian)
         return Move(shifted(change), statistics)
+
+
+def only_fixed_regressions(effects: Sequence[Effect], kernel: str) -> None:
+    if not all(isinstance(effect, Regression) and not effect.by_time for effect in effects):
+        raise InputError(
+            f"{kernel}'s effects are regressions with fixed coefficients, one for each response. "
+            "For effects by time or by area, put them in the formula, as in 'C(visit):iop'."
+        )
+
+
+def joint_root(effects: Sequence[Regression]) -> Tensor:
+    """The root of the prior precision of all their coefficients, by response and then term."""
+    return torch.block_diag(*(e.root[k] for k in range(len(effects[0].root)) for e in effects))
+
+
+def split_effects(effects: Sequence[Regression], values: Tensor) -> State:
+    """Their entries, from (chain, coefficient) in that order."""
+    widths = [effect.root.shape[1] for effect in effects]
+    pieces = values.unflatten(1, (1, -1, sum(widths))).mT.split(widths, 2)
+    return {effect.coefficient: piece for effect, piece in zip(effects, pieces, strict=True)}

@@ -16,8 +16,7 @@ from bnpts.modules.effects.unit_effect import UnitEffect
 from bnpts.modules.newton import Expansion, newton_update
 from bnpts.modules.part import Moves, Variable
 from bnpts.modules.scalar import Prior, Scalar, draw_scalars
-from bnpts.numerics import random
-from bnpts.numerics.gaussian import Gaussian, cholesky, inverse
+from bnpts.numerics.gaussian import Gaussian, cholesky, extend, inverse
 from bnpts.numerics.indexing import sum_by
 
 MAX_TIMES = 500
@@ -81,11 +80,7 @@ class Trend(Effect):
         return path + self.level.log_prior(state) + self.slope.log_prior(state)
 
     def project(self, state: State, generator: Generator) -> State:
-        root, known = cholesky(self.covariance(state)), state[self.path][..., None]
-        size = known.shape[1]
-        past = torch.linalg.solve_triangular(root[:, :size, :size], known, upper=False)
-        noise = torch.cat([past, random.normal(root[:, size:, :1], generator)], 1)
-        return {self.path: (root @ noise)[..., 0]}
+        return {self.path: extend(self.covariance(state), state[self.path], generator)}
 
     def forward(self, state: State) -> Tensor:
         return state[self.path].index_select(1, self.time)[..., None]

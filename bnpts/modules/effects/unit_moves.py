@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import torch
 from torch import Generator, Tensor
-from torch.nn.functional import pad
 
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
 from bnpts.modules.effects.base import Likelihood, Nudge
@@ -40,7 +39,11 @@ class UnitMoves:
                 for name, x in nudges.items()
             ),
             level_step(key("unit level"), paths, self.likelihood, self.level_prior),
-            *([Jump(key("unit jumps"), self.jump)] if self.units.drifts else []),
+            *(
+                [Jump(key("unit jumps"), self.jump)]
+                if self.units.drifts and self.likelihood.one_location
+                else []
+            ),
         ]
 
     def paths(self, state: State, generator: Generator) -> Move:
@@ -77,7 +80,7 @@ class UnitMoves:
         """
         units, paths = self.units, state[self.units.paths]
         diagonal, coupling = units.chain(state).precision()
-        pull = coupling * pad(paths, (1, -1)) + pad(coupling * paths, (-1, 1))
+        pull = GaussianChain.pull(paths, torch.zeros_like(diagonal), coupling)
         rows, cells = units.speaker, units.cell[units.speaker]
         current, mean, variance = (
             x.expand_as(paths).flatten(1)[:, None, cells]

@@ -12,8 +12,10 @@ from torch import Generator, Tensor
 from bnpts.data.panel import Panel
 from bnpts.gibbs import State
 from bnpts.modules.effects.base import Effect
-from bnpts.modules.part import Moves, Part, Table
+from bnpts.modules.part import ALLOCATIONS, Moves, Part, Table, Variable
+from bnpts.modules.scalar import Scalar
 from bnpts.modules.weights.base import Weights
+from bnpts.numerics import random
 from bnpts.numerics.gaussian import Gaussian
 
 
@@ -58,6 +60,8 @@ class Kernel(Part):
     they may differ by chain.
     """
 
+    follows_subjects = False
+    """Whether a row depends on its unit's earlier ones, so that whole paths are predicted."""
     allocates_subjects = False
     counts_events = False
     sweeps_per_draw = 1
@@ -78,7 +82,7 @@ class Kernel(Part):
         return panel
 
     def item_of_rows(self) -> Tensor:
-        """(row,): the item that each attached row belongs to."""
+        """(row,): the item that each attached row belongs to, or -1 for none."""
         raise NotImplementedError
 
     def attach(self, rows: Panel) -> Panel:
@@ -113,6 +117,22 @@ class Kernel(Part):
         """(chain, component): each atom's log density given the base measure's parameters."""
         raise NotImplementedError
 
+    def scalars(self) -> list[Scalar]:
+        """The base measure's hyperparameters."""
+        return []
+
+    def log_prior(self, state: State) -> Tensor:
+        return sum((each.log_prior(state) for each in self.scalars()), self.log_base(state).sum(1))
+
+    def variables(self) -> list[Variable]:
+        return [Variable(scalar.entry) for scalar in self.scalars() if scalar.free]
+
+    def members(self, state: State) -> Tensor:
+        """(chain, component, item): 1 where it is allocated."""
+        allocations = state[ALLOCATIONS][:, None]
+        shape = len(allocations), self.components, allocations.shape[2]
+        return self.anchor.new_zeros(shape).scatter_(1, allocations, 1.0)
+
     def atom_law(self, state: State, shares: Tensor) -> AtomLaw:
         """About the posterior of atoms that own `shares` (chain, component, item) of the items.
 
@@ -122,7 +142,7 @@ class Kernel(Part):
 
     def atom_values(self, state: State) -> State:
         """The atoms as named (chain, component) numbers that a user can read."""
-        raise NotImplementedError
+        return {name: state[name] for name in self.atoms()}
 
     def start(self, state: State, chains: int, generator: Generator) -> State:
         """Dispersed atoms and effects, spread over the data."""
@@ -144,6 +164,31 @@ class Kernel(Part):
         """The entries of `data` that hold missing responses, drawn given the allocations."""
         return {}
 
+    def complete(
+        self, state: State, log_weights: Tensor, generator: Generator
+    ) -> tuple[State, Tensor]:
+        """Draw allocations and missing responses, given parameters and each item's `log_weights`.
+
+        Returns:
+            That state, and the (chain, component, item) log joint of component and responses.
+        """
+        table = self.log_observed(state)
+        log_joint = log_weights.to(table.dtype) + table
+        state = state | {ALLOCATIONS: random.categorical(log_joint, 1, generator)[0]}
+        return state | self.impute(state, generator), log_joint
+
+    def unknown(self) -> Tensor:
+        """(row, response): the cells that are imputed."""
+        return torch.zeros_like(self.values(self.data())[0], dtype=torch.bool)
+
+    def with_values(self, y: Tensor) -> State:
+        """`data`, where `values` are `y`. Only a kernel that imputes needs it."""
+        raise NotImplementedError
+
+    def log_given(self, state: State) -> Tensor:
+        """(chain,): the log density of any responses that the table conditions on."""
+        return self.anchor
+
     def simulate(self, state: State, generator: Generator) -> State:
         """Responses drawn given the allocations, in the form of `data`."""
         raise NotImplementedError
@@ -159,7 +204,7 @@ class Kernel(Part):
 
     def scored_as(self, rows: Panel) -> dict[str, object]:
         """What must be equal, besides the responses, for two models' likelihoods to compare."""
-        return {"<item>": "subject" if self.allocates_subjects else "row"}
+        return {"<item>": "row"}
 
     def describe(self, panel: Panel) -> list[str]:
         """What was read, in words."""

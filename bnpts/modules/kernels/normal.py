@@ -5,16 +5,17 @@ from functools import partial
 import numpy as np
 import torch
 from torch import Generator, Tensor
+from torch.distributions import constraints
 
 from bnpts.data.panel import Panel
 from bnpts.errors import InputError
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
 from bnpts.modules.effects.base import Nudge
 from bnpts.modules.kernels.location import LocationKernel
-from bnpts.modules.kernels.normal_gamma import Moments, NormalGamma, NormalGammaLaw
+from bnpts.modules.kernels.normal_gamma import Moments, NormalGamma, NormalGammaLaw, locate
 from bnpts.modules.kernels.normal_motion import NormalMotion
 from bnpts.modules.newton import Expansion
-from bnpts.modules.part import ALLOCATIONS, Moves, Sketch, Table, Variable
+from bnpts.modules.part import ALLOCATIONS, Moves, Sketch, Table
 from bnpts.modules.scalar import Scalar, draw_scalars
 from bnpts.numerics import random
 from bnpts.numerics.binning import choose_knots, interpolate
@@ -43,17 +44,19 @@ class NormalKernel(LocationKernel):
         self.base = NormalGamma(name=name) if base is None else base
         self.precisions = self.key("precisions")
 
-    def resolve(self, rows: Panel) -> float:
+    @property
+    def sketched(self) -> bool:
+        """Whether rows with equal responses are alike, so that knots can stand in for them."""
+        return self.one_location and not len(self.effects)
+
+    def resolve(self, rows: Panel) -> None:
         y = rows.numbers(self.responses[0])
-        low, self.centre, high = map(float, np.quantile(y, [0.16, 0.5, 0.84]))
-        # Quantiles ignore outliers, but coincide where most values tie.
-        self.spread = (high - low) / 2 or float(np.std(y - self.centre)) or 1.0
+        self.centre, self.spread = locate(y)
         self.base.resolve(y, self.centre, self.spread)
-        return self.spread
 
     def attach(self, rows: Panel) -> Panel:
         super().attach(rows)
-        if len(self.effects):  # rows with equal responses then differ, so knots cannot stand in
+        if not self.sketched:
             return rows
         y = np.nan_to_num(rows.numbers(self.responses[0]))
         knots = choose_knots(y, 25 + 1.5 * len(y) ** 0.45)
@@ -64,36 +67,55 @@ class NormalKernel(LocationKernel):
     def atoms(self) -> list[str]:
         return [self.locations, self.precisions]
 
+    def scalars(self) -> list[Scalar]:
+        return self.base.scalars()
+
+    def supports(self) -> dict[str, constraints.Constraint]:
+        return {self.precisions: constraints.positive}
+
+    def prior(self, state: State) -> NormalGammaLaw:
+        return self.base(state, self.atoms())
+
+    def moments(self, state: State, shares: Tensor | None = None) -> Moments:
+        """Of the rows that are allocated to each component, or that it has `shares` of."""
+        y = state[self.response] - self.offset(state)
+        if shares is not None:
+            size = shares.sum(2)
+            mean = (shares * y[:, None]).sum(2) / size.clamp(min=1e-300)
+            return Moments(size, mean, (shares * (y[:, None] - mean[..., None]).square()).sum(2))
+        allocations = state[ALLOCATIONS]
+        size = sum_by(y.new_ones(1, 1), allocations, self.components)
+        mean = sum_by(y, allocations, self.components) / size.clamp(min=1)
+        squares = sum_by((y - take(mean, allocations)).square_(), allocations, self.components)
+        return Moments(size, mean, squares)
+
+    def no_moments(self, chains: int) -> Moments:
+        return Moments(*self.anchor.new_zeros(3, chains, self.components))
+
     def draw_prior(self, chains: int, generator: Generator) -> State:
-        state = draw_scalars(self.base.scalars(), chains, generator)
-        nothing = Moments(*self.anchor.new_zeros(3, chains, self.components))
-        return state | self._prior(state).given(nothing).draw(generator)
+        state = draw_scalars(self.scalars(), chains, generator)
+        return state | self.prior(state).given(self.no_moments(chains)).draw(generator)
 
     def log_base(self, state: State) -> Tensor:
-        return self._prior(state).log_density(state)
-
-    def log_prior(self, state: State) -> Tensor:
-        atoms = self.log_base(state).sum(1)
-        return sum((scalar.log_prior(state) for scalar in self.base.scalars()), atoms)
+        return self.prior(state).log_density(state)
 
     def atom_law(self, state: State, shares: Tensor) -> NormalGammaLaw:
-        y, size = (state[self.response] - self.offset(state))[:, None], shares.sum(2)
-        mean = (shares * y).sum(2) / size.clamp(min=1e-300)
-        squares = (shares * (y - mean[..., None]).square()).sum(2)
-        return self._prior(state).given(Moments(size, mean, squares))
+        return self.prior(state).given(self.moments(state, shares))
 
     def table(self, state: State) -> Table:
         # The table is the sweep's largest cost. Standardised values make float32 safe for it.
         y = ((state[self.response] - self.offset(state) - self.centre) / self.spread).float()
-        locations = ((state[self.locations] - self.centre) / self.spread).clamp(-1e15, 1e15).float()
+        locations = self.raised(state[self.locations], self.anchor - self.centre)
+        locations = (locations / self.spread).clamp(-1e15, 1e15).float()
         precisions = state[self.precisions][..., None]
         height = (0.5 * (precisions.log() - LOG_TWO_PI)).float()
         sharpness = (precisions * (-0.5 * self.spread**2)).float()
 
         def of(rows: slice) -> Tensor:
-            return (y[:, None, rows] - locations[..., None]).square_().mul_(sharpness).add_(height)
+            gaps = y[:, None, rows] - self.at_rows(locations, rows)
+            return gaps.square_().mul_(sharpness).add_(height)
 
-        if len(self.effects):
+        if not self.sketched:
             return Table(of)
         motion = partial(NormalMotion, self, state)
         return Table(of, Sketch(len(self.knots), self.neighbours, self.shares, motion))
@@ -117,8 +139,8 @@ class NormalKernel(LocationKernel):
             self.key("one width"): self._nudge_width,
         }
 
-    def cdf(self, state: State) -> Tensor:
-        gap = self.expectations(state) - state[self.response][:, None]
+    def cdf(self, state: State, y: Tensor, response: int = 0) -> Tensor:
+        gap = self.expectations(state) - y[:, None]
         return torch.erfc(gap * (state[self.precisions][..., None] / 2).sqrt()) / 2
 
     def atom_values(self, state: State) -> State:
@@ -141,23 +163,12 @@ class NormalKernel(LocationKernel):
         return state | {self.locations: locations, self.precisions: precisions}
 
     def moves(self) -> Moves:
-        free = [scalar for scalar in self.base.scalars() if scalar.free]
+        free = [scalar for scalar in self.scalars() if scalar.free]
         steps = [Step(scalar.entry, Tuned(partial(self._update_base, scalar))) for scalar in free]
         return [*(steps or [Step(self.key("atoms"), self._update_atoms)]), *super().moves()]
 
-    def variables(self) -> list[Variable]:
-        return [Variable(scalar.entry) for scalar in self.base.scalars() if scalar.free]
-
     def priors(self) -> dict[str, str]:
         return self.base.priors()
-
-    def _moments(self, state: State) -> Moments:
-        allocations = state[ALLOCATIONS]
-        y = state[self.response] - self.offset(state)
-        count = sum_by(y.new_ones(1, 1), allocations, self.components)
-        mean = sum_by(y, allocations, self.components) / count.clamp(min=1)
-        squares = sum_by((y - take(mean, allocations)).square_(), allocations, self.components)
-        return Moments(count, mean, squares)
 
     def _nudge_widths(
         self, state: State, generator: Generator, scale: Tensor
@@ -182,22 +193,19 @@ class NormalKernel(LocationKernel):
         proposal = {self.precisions: state[self.precisions] * factors}
         return proposal, self.log_prior(state | proposal) - self.log_prior(state) + change
 
-    def _prior(self, state: State) -> NormalGammaLaw:
-        return self.base(state, self.atoms())
-
     def _update_atoms(self, state: State, generator: Generator) -> Move:
-        return Move(self._prior(state).given(self._moments(state)).draw(generator))
+        return Move(self.prior(state).given(self.moments(state)).draw(generator))
 
     def _update_base(
         self, scalar: Scalar, state: State, generator: Generator, scale: Tensor
     ) -> Move:
         """A hyperparameter with the atoms integrated out, then the atoms."""
-        moments = self._moments(state)
+        moments = self.moments(state)
         proposal, log_ratio = scalar.propose(state, generator, scale)
         here, there = (
             (prior.given(moments).log_volume() - prior.log_volume()).sum(1)
-            for prior in (self._prior(state), self._prior(state | proposal))
+            for prior in (self.prior(state), self.prior(state | proposal))
         )
         move = metropolis(state, proposal, log_ratio + there - here, generator)
-        atoms = self._prior(state | move.updates).given(moments).draw(generator)
+        atoms = self.prior(state | move.updates).given(moments).draw(generator)
         return Move(move.updates | atoms, move.statistics)

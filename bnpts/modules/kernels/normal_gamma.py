@@ -13,7 +13,7 @@ from bnpts.modules.distributions import LogUniform
 from bnpts.modules.part import Part
 from bnpts.modules.scalar import Prior, Scalar, number
 from bnpts.numerics import random
-from bnpts.numerics.logspace import log_normal
+from bnpts.numerics.logspace import log_gamma_density, log_normal
 
 
 class Moments(NamedTuple):
@@ -41,8 +41,7 @@ class NormalGammaLaw:
 
     def log_density(self, atoms: State) -> Tensor:
         locations, precisions = (atoms[name] for name in self.names)
-        scaled = self.rate * precisions
-        log_gamma = self.shape * scaled.log() - scaled - precisions.log() - torch.lgamma(self.shape)
+        log_gamma = log_gamma_density(precisions, self.shape, self.rate)
         return log_gamma + log_normal(locations, self.mean, 1 / (self.mean_precision * precisions))
 
     def log_volume(self) -> Tensor:
@@ -94,10 +93,7 @@ class NormalGamma(Part):
         if self.default_mean:
             self.keep(mean=centre)
         if self.default_rate:
-            # Ties would pull the rate to zero, so clusters may not be finer than the rounding.
-            gaps = np.diff(np.unique(y))
-            rounding = np.quantile(gaps, 0.25) if 0 < len(gaps) < len(y) - 1 else 0.0
-            floor = np.clip(rounding, 1e-3 * spread, 0.5 * spread)
+            floor = resolution(y, spread)
             self.rate = Scalar(
                 self.rate.entry, LogUniform(self.shape * floor**2, self.shape * spread**2)
             )
@@ -115,3 +111,16 @@ class NormalGamma(Part):
             self.key("base_shape"): f"{self.shape:g}",
         }
         return fixed | self.mean_precision.priors() | self.rate.priors()
+
+
+def locate(y: np.ndarray) -> tuple[float, float]:
+    """A centre and a spread. Quantiles ignore outliers, but coincide where most values tie."""
+    low, centre, high = map(float, np.quantile(y, [0.16, 0.5, 0.84]))
+    return centre, (high - low) / 2 or float(np.std(y - centre)) or 1.0
+
+
+def resolution(y: np.ndarray, spread: float) -> float:
+    """The narrowest typical cluster. Ties would pull it to zero, so it is at least the rounding."""
+    gaps = np.diff(np.unique(y))
+    rounding = np.quantile(gaps, 0.25) if 0 < len(gaps) < len(y) - 1 else 0.0
+    return float(np.clip(rounding, 1e-3 * spread, 0.5 * spread))

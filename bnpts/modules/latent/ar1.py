@@ -1,8 +1,6 @@
 """The first-order autoregression."""
 
-from torch import Generator
 from torch.distributions import Uniform
-from torch.nn.functional import pad
 
 from bnpts.gibbs import State
 from bnpts.modules.latent.process import Process
@@ -24,9 +22,7 @@ class AR1(Process):
     def scalars(self) -> list[Scalar]:
         return [self.psi]
 
-    def start(self, chains: int, generator: Generator) -> State:
-        return self.psi.start(chains, generator, -0.95, 0.95)
-
     def forward(self, state: State) -> GaussianChain:
-        slope = pad(self.psi(state)[..., None, None].expand(-1, 1, self.times - 1), (1, 0))
-        return GaussianChain(slope, slope.new_zeros(self.times), ((1 - slope) * (1 + slope)).sqrt())
+        return GaussianChain.stationary(
+            self.psi(state)[..., None, None].expand(-1, 1, self.times - 1)
+        )

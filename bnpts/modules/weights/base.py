@@ -16,6 +16,8 @@ from bnpts.numerics.logspace import break_sticks
 Truncation = int | Literal["auto"]
 FIRST_TRUNCATION = 32
 MAX_TRUNCATION = 256
+NEVER = -1e20
+"""The log of a weight of zero, which stays finite in sums and in float32."""
 
 
 class Weights(Part):
@@ -27,6 +29,8 @@ class Weights(Part):
 
     moves_in_time = False
     swap_every = 2
+    lanes = 1
+    """How many sticks are broken side by side. Component k is in lane `k % lanes`."""
     one_a_group = False
     """Whether item i is group i."""
     group: Tensor
@@ -41,10 +45,14 @@ class Weights(Part):
                 f"`truncation` is 'auto' or a whole number from 1 to {MAX_TRUNCATION}, "
                 f"not {truncation!r}."
             )
-        self.components = FIRST_TRUNCATION if self.automatic else int(truncation)
+        self.truncation = FIRST_TRUNCATION if self.automatic else int(truncation)
 
-    def bind(self, items: Panel) -> None:
-        """Learn what the model needs from the data it is fitted to, one row an item."""
+    @property
+    def components(self) -> int:
+        return self.lanes * self.truncation
+
+    def bind(self, panel: Panel, items: Panel) -> None:
+        """Learn what it needs from the table, and from the `items` that are fitted."""
 
     def attach(self, items: Panel) -> None:
         """Set `groups`, and keep each item's `group`, for those items or for new ones."""
@@ -93,6 +101,10 @@ class Weights(Part):
     def forward(self, state: State) -> Tensor:
         """The log weights (chain, component, group)."""
         return break_sticks(*self.log_sticks(state))
+
+    def within_reach(self) -> Tensor:
+        """The components that each item may take: a mask that broadcasts to (component, item)."""
+        return self.anchor == 0
 
     def counts(self, state: State) -> Tensor:
         """(chain, component, group): the number of items in each."""

@@ -17,7 +17,7 @@ class Blocks(torch.nn.Module):
     """Items laid out in equal blocks of one group each, so that sums over them are matrix products.
 
     Args:
-        group: (item,), in rising order.
+        group: (item,).
     """
 
     slots: Tensor
@@ -28,13 +28,14 @@ class Blocks(torch.nn.Module):
     def __init__(self, group: np.ndarray, groups: int) -> None:
         super().__init__()
         sizes = np.bincount(group, minlength=groups)
-        widths = sizes.max(), int(np.ceil(sizes[sizes > 0].mean()))
+        widths = sizes.max(initial=1), max(1, -(-len(group) // max(1, np.count_nonzero(sizes))))
         self.width = int(min(widths, key=lambda width: (-(-sizes // width)).sum() * width))
         owner = np.repeat(np.arange(groups), -(-sizes // self.width))
         rank = np.arange(len(owner)) - np.searchsorted(owner, owner)
         place = rank[:, None] * self.width + np.arange(self.width)
         filled = place < sizes[owner, None]
-        slots = (np.searchsorted(group, owner)[:, None] + place) * filled
+        order = np.argsort(group, kind="stable")
+        slots = order[(np.searchsorted(group[order], owner)[:, None] + place) * filled]
         self.one_each = np.array_equal(owner, np.arange(groups))
         self.in_place = np.array_equal(slots.ravel(), np.arange(len(group)))
         buffers = {"slots": slots.ravel(), "filled": filled, "owner": owner, "sizes": sizes}

@@ -1,9 +1,8 @@
 """The Dirichlet process."""
 
 import numpy as np
-import torch
 from torch import Generator, Tensor
-from torch.distributions import Gamma
+from torch.distributions import Gamma, constraints
 
 from bnpts.data.panel import Panel
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
@@ -11,6 +10,7 @@ from bnpts.modules.part import ALLOCATIONS, Moves
 from bnpts.modules.scalar import Prior, Scalar
 from bnpts.modules.weights.base import Truncation, Weights, stick_counts
 from bnpts.numerics import random
+from bnpts.numerics.beta import log_beta_function
 from bnpts.numerics.logspace import log1mexp
 
 
@@ -29,7 +29,7 @@ class DirichletSticks(Weights):
     ) -> None:
         super().__init__(truncation, name)
         if alpha is None:
-            alpha = Gamma(2.0, 2.0) if self.components > 1 else 1.0
+            alpha = Gamma(2.0, 2.0) if self.truncation > 1 else 1.0
         self.alpha = Scalar(self.key("alpha"), alpha)
 
     def attach(self, items: Panel) -> None:
@@ -47,6 +47,9 @@ class DirichletSticks(Weights):
         alpha = self.alpha(state)[:, None, None]
         return self.alpha.log_prior(state) + (alpha.log() - alpha * state[self.sticks]).sum((1, 2))
 
+    def supports(self) -> dict[str, constraints.Constraint]:
+        return {self.sticks: constraints.positive}
+
     def log_sticks(self, state: State) -> tuple[Tensor, Tensor]:
         return log1mexp(-state[self.sticks]), -state[self.sticks]
 
@@ -61,14 +64,14 @@ class DirichletSticks(Weights):
         self, state: State, counts: Tensor, after: Tensor, generator: Generator
     ) -> tuple[State, Tensor]:
         log_ratio = self._log_evidence(state, after) - self._log_evidence(state, counts)
-        return self._draw_sticks(state, after, generator), log_ratio
+        return self._draw_sticks(state, after, generator), log_ratio.squeeze(2)
 
     def _update(self, state: State, generator: Generator, scale: Tensor) -> Move:
         """alpha with the sticks integrated out, then the sticks."""
         counts = self.counts(state)
         proposal, log_ratio = self.alpha.propose(state, generator, scale)
         gain = self._log_evidence(proposal, counts) - self._log_evidence(state, counts)
-        move = metropolis(state, proposal, log_ratio + gain.sum(1), generator)
+        move = metropolis(state, proposal, log_ratio + gain.sum((1, 2)), generator)
         sticks = self._draw_sticks(move.updates, counts, generator)
         return Move(move.updates | sticks, move.statistics)
 
@@ -76,13 +79,16 @@ class DirichletSticks(Weights):
         return Move(self._draw_sticks(state, self.counts(state), generator))
 
     def _draw_sticks(self, state: State, counts: Tensor, generator: Generator) -> State:
-        taken, passed = stick_counts(counts)
+        taken, passed = self._stick_counts(counts)
         alpha = self.alpha(state)[:, None, None]
         return {self.sticks: -random.log_beta(1 + taken, alpha + passed, generator)[1]}
 
     def _log_evidence(self, state: State, counts: Tensor) -> Tensor:
-        """(chain, stick): the log probability of its counts, B(1 + n, alpha + m) / B(1, alpha)."""
-        taken, passed = stick_counts(counts)
+        """(chain, stick, lane): the log chance of its counts, B(1 + n, alpha + m) / B(1, alpha)."""
+        taken, passed = self._stick_counts(counts)
         alpha = self.alpha(state)[:, None, None]
         a, b = 1 + taken, alpha + passed
-        return (alpha.log() + torch.lgamma(a) + torch.lgamma(b) - torch.lgamma(a + b))[..., 0]
+        return alpha.log() + log_beta_function(a, b)
+
+    def _stick_counts(self, counts: Tensor) -> tuple[Tensor, Tensor]:
+        return stick_counts(counts.sum(2).unflatten(1, (self.truncation, self.lanes)))

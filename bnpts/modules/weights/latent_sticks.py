@@ -1,17 +1,20 @@
 """Sticks that move through time: the autoregressive Dirichlet process."""
 
+import math
 from functools import partial
 
+import pandas as pd
 import torch
 from torch import Generator, Tensor
 
 from bnpts.data.panel import Panel
+from bnpts.errors import InputError, expect
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
 from bnpts.modules.latent.process import Process
 from bnpts.modules.part import ALLOCATIONS, Moves, Slide
 from bnpts.modules.scalar import Scalar
+from bnpts.modules.transforms.base import Transform
 from bnpts.modules.weights.base import Truncation, Weights, stick_counts
-from bnpts.modules.weights.beta_pit import BetaPIT
 from bnpts.modules.weights.blocks import Blocks
 from bnpts.modules.weights.path_target import PathPosterior, PathTarget
 from bnpts.modules.weights.trajectory import slide
@@ -34,30 +37,45 @@ class LatentSticks(Weights):
     def __init__(
         self,
         process: Process,
-        transform: BetaPIT,
+        transform: Transform,
         truncation: Truncation = "auto",
         particles: int = 4,
         name: str | None = None,
     ) -> None:
         super().__init__(truncation, name)
+        expect("process", process, Process, "AR1()")
+        expect("transform", transform, Transform, "BetaPIT()")
+        if particles not in range(2, 10_001):
+            raise InputError(f"`particles` is from 2 to 10,000, not {particles!r}.")
         self.process, self.transform, self.particles = process, transform, particles
 
     def scalars(self) -> list[Scalar]:
         return [*self.process.scalars(), *self.transform.scalars()]
 
+    def bind(self, panel: Panel, items: Panel) -> None:
+        self.process.bind(panel, items)
+        self.transform.bind(len(panel.timeline))
+
     def attach(self, items: Panel) -> None:
-        self.process.attach(items)
-        self.groups = self.process.times
-        self.keep(group=items.times)
-        self.blocks = Blocks(items.times, self.groups).to(self.anchor.device)
+        process = self.process
+        group = process.attach(items)
+        self.groups = process.times * process.per_time
+        self.transform.attach(process.times, process.per_time)
+        self.keep(group=group)
+        self.blocks = Blocks(group, self.groups).to(self.anchor.device)
+
+    def units(self) -> pd.Index | None:
+        return self.process.units()
+
+    def notes(self) -> list[str]:
+        return self.process.notes()
 
     def draw_sticks(self, state: State, chains: int, generator: Generator) -> Tensor:
         noise = random.normal(self.anchor, generator, (chains, self.components - 1, self.groups))
         return self.process(state).colour(noise)
 
     def project(self, state: State, generator: Generator) -> State:
-        shape = self.components - 1, self.groups
-        return {self.sticks: self.process(state).extend(state[self.sticks], shape, generator)}
+        return {self.sticks: self.process.extend(state, state[self.sticks], generator)}
 
     def log_prior(self, state: State) -> Tensor:
         paths = self.process(state).log_density(state[self.sticks]).sum(1)
@@ -69,14 +87,19 @@ class LatentSticks(Weights):
     def start(self, state: State, generator: Generator) -> State:
         chains = len(state[ALLOCATIONS])
         scalars = self.process.start(chains, generator) | self.transform.start(chains, generator)
-        guide = self.posterior(scalars, self.counts(state)).guide
-        return scalars | {self.sticks: guide.colour(random.normal(guide.scale, generator))}
+        law = self.posterior(scalars, self.counts(state))
+        return scalars | {self.sticks: law.guide.colour(random.normal(law.taken, generator))}
 
     def moves(self) -> Moves:
         free = [scalar for scalar in self.scalars() if scalar.free]
+        filtered = Step(self.key("paths"), self._filter_paths, every=8)
+        turned = Step(self.key("paths"), Tuned(self._turn_paths, 0.5, 0.4))
         return [
-            Step(self.key("paths"), self._filter_paths, every=8),
-            *(Step(scalar.entry, Tuned(partial(self._walk, scalar), 0.5)) for scalar in free),
+            filtered if self.process.markov else turned,
+            *(
+                Step(x.entry, Tuned(partial(self._walk, x), 0.5), math.ceil(len(free) / 3))
+                for x in free
+            ),
             Slide(self.key("paths summed out"), partial(slide, self), initial=0.3, target=0.7),
         ]
 
@@ -101,6 +124,18 @@ class LatentSticks(Weights):
             "particle ESS": renewal.filtered.effective_size.movedim(0, -1),
         }
         return Move({self.sticks: renewal.path[..., 0].movedim(0, -1).contiguous()}, statistics)
+
+    def _turn_paths(self, state: State, generator: Generator, scale: Tensor) -> Move:
+        """Each path goes part of the way to a new draw from the guide, by very mixed angles."""
+        law, paths = self.posterior(state, self.counts(state)), state[self.sticks]
+        jitter = random.normal(paths[..., :1], generator).exp()
+        angle = (scale[:, None, None] * jitter).clamp(max=math.pi / 2)
+        noise = law.guide.whiten(paths)
+        turned = angle.cos() * noise + angle.sin() * random.normal(noise, generator)
+        proposed = law.guide.colour(turned)
+        gain = law.log_whitened(proposed) - law.log_whitened(paths)
+        excess = 0.5 * (turned.square() - noise.square()).sum(2)
+        return metropolis(state, {self.sticks: proposed}, gain + excess, generator)
 
     def _walk(self, scalar: Scalar, state: State, generator: Generator, scale: Tensor) -> Move:
         """A random walk on a hyperparameter that carries the paths along.

@@ -62,7 +62,7 @@ class LogitSticks(Weights):
     def columns(self) -> list[str]:
         return self.covariates
 
-    def bind(self, items: Panel) -> None:
+    def bind(self, panel: Panel, items: Panel) -> None:
         self.design = Design.learn(self.formula, items)
         terms = self.design.terms
         if self.mean.shape not in [(), (len(terms),)] or not self.mean.isfinite().all():

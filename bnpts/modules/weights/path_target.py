@@ -8,6 +8,7 @@ from torch import Generator, Tensor
 
 from bnpts.numerics import random
 from bnpts.numerics.markov import GaussianChain, Sites
+from bnpts.numerics.paths import PathLaw
 
 
 class ChainDynamics:
@@ -42,15 +43,15 @@ class PathPosterior:
     and how many pass it. All tensors are (chain, stick, time).
     """
 
-    prior: GaussianChain
-    guide: GaussianChain
+    prior: PathLaw
+    guide: PathLaw
     sites: Sites
     taken: Tensor
     passed: Tensor
-    log_sticks: Callable[[Tensor], tuple[Tensor, Tensor]]
+    log_sticks: Callable[[Tensor, slice], tuple[Tensor, Tensor]]
 
     def log_likelihood(self, paths: Tensor, times: slice = slice(None)) -> Tensor:
-        log_take, log_leave = self.log_sticks(paths)
+        log_take, log_leave = self.log_sticks(paths, times)
         return torch.addcmul(self.taken[..., times] * log_take, self.passed[..., times], log_leave)
 
     def log_whitened(self, paths: Tensor) -> Tensor:
@@ -69,6 +70,7 @@ class PathTarget:
     def __init__(self, posterior: PathPosterior) -> None:
         self.posterior = posterior
         self.times = posterior.taken.shape[-1]
+        assert isinstance(posterior.guide, GaussianChain)
         self.proposal = ChainDynamics(posterior.guide)
 
     def weigh(self, time: int, previous: Tensor | None, current: Tensor) -> Tensor:

@@ -20,7 +20,6 @@ from bnpts.modules.part import Proposal, Table
 from bnpts.modules.weights.blocks import FLOOR
 from bnpts.numerics import random
 from bnpts.numerics.indexing import sum_by
-from bnpts.numerics.markov import GaussianChain
 
 if TYPE_CHECKING:
     from bnpts.modules.weights.latent_sticks import LatentSticks
@@ -30,7 +29,7 @@ LEAPS = 2.0
 and the fastest shrink with that root."""
 MOST_LEAPS = 32
 MOST_LEAPS_OF_SKETCH = 128
-DENSE_TIMES = 64
+FEWEST_LEAPS_OF_FIELD = 8
 
 
 def slide(
@@ -50,8 +49,8 @@ def slide(
     else:
         atoms, most, pull = None, MOST_LEAPS, blocks.pull(table.of(slice(None)))
 
-    diagonal = prior.precision()[0].mT.float()
-    restore, slopes = restoring_force(prior), weights.transform.slopes(state)
+    restore, diagonal = prior.spring()
+    slopes = weights.transform.slopes(state, weights.components - 1)
     gradient = through_sticks(pull, weights.components, step)
 
     def force(paths: Tensor) -> Tensor:
@@ -61,6 +60,7 @@ def slide(
     size = step * (2 * diagonal + blocks.sizes[:, None]).rsqrt()  # this mass bounds the curvature
     start = state[weights.sticks].mT.float().contiguous()
     leaps = min(most, math.ceil(LEAPS * blocks.width**0.5))
+    leaps = max(leaps, FEWEST_LEAPS_OF_FIELD * (weights.process.per_time > 1))
     end, lost = leapfrog(start, force, size, leaps, generator)
     paths = (state[weights.sticks] + (end - start).mT).contiguous()
     gain = (prior.log_density(paths) - prior.log_density(state[weights.sticks])).sum(1)
@@ -83,15 +83,3 @@ def through_sticks(
         return (pull(left @ takes) @ takes_back).mul_(left) @ before_back
 
     return gradient
-
-
-def restoring_force(prior: GaussianChain) -> Callable[[Tensor], Tensor]:
-    """The prior's pull on paths (chain, time, stick). For few times, one product is quickest."""
-    if prior.scale.shape[-1] <= DENSE_TIMES:
-        return partial(torch.bmm, -prior.dense_precision()[:, 0].float())
-    diagonal, coupling = (term.mT.float() for term in prior.precision())
-    return lambda paths: (
-        coupling * pad(paths, (0, 0, 1, -1))
-        + pad(coupling * paths, (0, 0, -1, 1))
-        - diagonal * paths
-    )

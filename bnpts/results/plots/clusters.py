@@ -52,7 +52,8 @@ def flows(draws: Draws) -> Picture:
     )
     sizes = pd.crosstab(table[panel.time], table.cluster)
     # Stacked by the response, so that up means more.
-    values = draws.model.kernel.display(panel, draws.model.kernel.data()).values[0].numpy()
+    kernel = draws.model.kernel
+    values = kernel.display(panel, kernel.data()).values[0, kernel.item_of_rows() >= 0].numpy()
     sizes = sizes[pd.Series(values).groupby(table.cluster).median().sort_values().index]
     floors = (
         sizes.cumsum(axis=1) - sizes + 0.02 * sizes.sum(axis=1).max() * np.arange(sizes.shape[1])

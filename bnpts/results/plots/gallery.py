@@ -27,9 +27,9 @@ class Plots:
         scalars = [v.name for v in self.result.model.variables() if v.monitored and not v.axes]
         return chains.marginals(self.result.quantities(*names or scalars))
 
-    def densities(self, horizon: int = 0) -> Picture:
+    def densities(self, horizon: int = 0, response: str | None = None) -> Picture:
         """The response's density at up to twelve times, the last `horizon` steps after the data."""
-        return responses.densities(self.result, horizon)
+        return responses.densities(self.result, horizon, response)
 
     def coclustering(self, time: object = None) -> Picture:
         """A heat map of up to 400 items at one time, by default the last."""
@@ -43,9 +43,11 @@ class Plots:
         """The twelve covariates that differ most between clusters."""
         return clusters.profiles(self.result.cluster_profiles(columns))
 
-    def forecast(self, horizon: int = 3, units: list[object] | None = None) -> Picture:
+    def forecast(
+        self, horizon: int = 3, units: list[object] | None = None, response: str | None = None
+    ) -> Picture:
         """Forecast fans, by default for six units from the lowest to the highest."""
-        return responses.fans(self.result, horizon, units)
+        return responses.fans(self.result, horizon, units, response)
 
     def patient(
         self, unit: object = None, table: TableLike | None = None, horizon: int = 5

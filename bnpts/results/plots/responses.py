@@ -18,9 +18,10 @@ from bnpts.results.plots.canvas import (
 )
 
 
-def densities(result: Answers, horizon: int) -> Picture:
+def densities(result: Answers, horizon: int, response: str | None) -> Picture:
     fitted, kernel = result.draws.model.rows, rows.row_kernel(result.draws.model)
-    name, table = kernel.responses[0], result.distribution(horizon=horizon).density()
+    table = result.distribution(horizon=horizon, response=response).density()
+    name = response or kernel.responses[0]
     seen = fitted.keys().assign(value=fitted.numbers(name))
     curves = list(table.groupby(fitted.time)) if fitted.time else [(None, table)]
     figure, axes = panels(
@@ -49,9 +50,11 @@ def densities(result: Answers, horizon: int) -> Picture:
     return figure
 
 
-def fans(result: Answers, horizon: int, units: list[object] | None) -> Picture:
+def fans(
+    result: Answers, horizon: int, units: list[object] | None, response: str | None
+) -> Picture:
     model, kernel = result.draws.model, rows.row_kernel(result.draws.model)
-    panel, name = model.rows, kernel.responses[0]
+    panel, name = model.rows, kernel.responses[rows.response_number(model, response)]
     label, factor = name, 1.0
     past = panel.keys().assign(value=panel.numbers(name) / kernel.exposure(panel))
     ahead = [result.forecast(horizon, interval=interval) for interval in (0.9, 0.5)]

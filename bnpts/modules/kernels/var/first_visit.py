@@ -1,7 +1,6 @@
 """The law of a subject's first visit."""
 
 import numpy as np
-import torch
 from torch import Generator, Tensor
 
 from bnpts.data.formula import Design
@@ -9,8 +8,7 @@ from bnpts.data.panel import Panel
 from bnpts.gibbs import State
 from bnpts.modules.coefficients import prior_root
 from bnpts.modules.part import Part
-from bnpts.numerics.gaussian import Gaussian, inverse
-from bnpts.numerics.logspace import LOG_TWO_PI
+from bnpts.numerics.gaussian import Gaussian, cholesky, inverse, log_unseen
 from bnpts.numerics.wishart import InverseWishartLaw, RegressionLaw
 
 
@@ -55,12 +53,12 @@ class FirstVisit(Part):
     def log_unseen(self, state: State, first: Tensor, seen: Tensor) -> Tensor:
         """(chain, subject): the log density of the cells not `seen`, given the others."""
         mean, covariance = self(state)
-        precision, unseen = inverse(covariance), (~seen).to(mean.dtype)
-        block = precision[:, None] * unseen[:, None] * unseen[..., None] + torch.diag_embed(
-            1 - unseen
-        )
-        law = Gaussian.from_information(block, (mean - first) @ precision * unseen)
-        return law.log_density(self.anchor) + (1 - unseen).sum(1) * (LOG_TWO_PI / 2)
+        return log_unseen(first - mean, inverse(covariance)[:, None], (~seen).to(mean.dtype))
+
+    def log_density(self, state: State, first: Tensor) -> Tensor:
+        """(chain,), of all cells."""
+        mean, covariance = self(state)
+        return Gaussian(mean, cholesky(inverse(covariance))[:, None]).log_density(first).sum(1)
 
     def update(self, first: Tensor, chains: int, generator: Generator) -> State:
         """A draw given the `first` visits (chain, subject, response)."""

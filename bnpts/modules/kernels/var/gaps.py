@@ -4,80 +4,79 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bnpts.data.visits import Visits
 from bnpts.numerics.gaussian import Gaussian
-from bnpts.numerics.indexing import take
-
-# The K by K blocks that a subject's precision matrix is made of.
-OWN, FIRST, OWN_AND_NEXT, FIRST_AND_NEXT, LATER, EARLIER, ZERO, IDENTITY = range(8)
 
 
 class Gaps(torch.nn.Module):
-    """Runs of consecutive visits with missing cells, each padded to the same number of cells.
+    """Runs of missing cells that are within a lag of each other, padded to the same number.
 
-    Given the complete visits around them, runs are independent. `cells` (run, slot) are positions
-    in the flattened (row, response) values, and `real` marks those that are not padding.
+    Given the cells around them, runs are independent. `cells` (run, slot) are positions in the
+    flattened (row, response) values, and `real` marks those that are not padding. Each pair of
+    missing cells in one visit's window adds an `entry` of its item's form at a `target`.
     """
 
     cells: Tensor
     real: Tensor
     subject: Tensor
-    entries: Tensor
+    target: Tensor
+    item: Tensor
+    entry: Tensor
+    first_target: Tensor
+    first_entry: Tensor
 
-    def __init__(self, runs: list[np.ndarray], subject: np.ndarray, responses: int) -> None:
+    def __init__(
+        self,
+        runs: list[np.ndarray],
+        visits: Visits,
+        window: np.ndarray,
+        item: np.ndarray,
+        size: int,
+    ) -> None:
         super().__init__()
         width = max(map(len, runs))
         cells = np.stack([np.resize(run, width) for run in runs])
         real = np.arange(width) < np.array([len(run) for run in runs])[:, None]
-        row, column = np.divmod(cells, responses)
-        edges = np.concatenate([[True], subject[1:] != subject[:-1], [True]])
-        same_visit = np.where(edges[row], FIRST, OWN) + np.where(edges[row + 1], 0, OWN_AND_NEXT)
-        lag = row[:, :, None] - row[:, None]
-        block = np.select(
-            [lag == 0, lag == 1, lag == -1], [same_visit[..., None], LATER, EARLIER], ZERO
-        )
-        padding = ~(real[:, :, None] & real[:, None])
-        block[padding] = np.broadcast_to(np.where(np.eye(width), IDENTITY, ZERO), block.shape)[
-            padding
-        ]
-        entries = (block * responses + column[:, :, None]) * responses + column[:, None]
-        owners = subject[row[:, 0]]
-        for name, value in [
-            ("cells", cells),
-            ("real", real),
-            ("subject", owners),
-            ("entries", entries),
-        ]:
+        slot = np.full(len(item) * size, -1)
+        slot[cells[real]] = np.flatnonzero(real)
+
+        def pairs(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            slots = slot.reshape(-1, size)[windows].reshape(len(windows), windows.shape[1] * size)
+            row, one, other = np.nonzero((slots[:, :, None] >= 0) & (slots[:, None] >= 0))
+            target = slots[row, one] * width + slots[row, other] % width
+            return target, item[windows[row, 0]], one * slots.shape[1] + other
+
+        later, first = pairs(window[visits.position > 0]), pairs(visits.first[:, None])
+        buffers = {"cells": cells, "real": real, "subject": visits.subject[cells[:, 0] // size]}
+        buffers |= dict(zip(["target", "item", "entry"], later, strict=True))
+        for name, value in (buffers | {"first_target": first[0], "first_entry": first[2]}).items():
             self.register_buffer(name, torch.from_numpy(value))
 
     @classmethod
-    def find(cls, missing: np.ndarray, subject: np.ndarray) -> list["Gaps"]:
+    def find(
+        cls, missing: np.ndarray, visits: Visits, window: np.ndarray, item: np.ndarray
+    ) -> list["Gaps"]:
         """The runs of `missing` (row, response), grouped by size so that little is padding."""
         cells = np.flatnonzero(missing)
         rows = cells // missing.shape[1]
-        breaks = (np.diff(rows) > 1) | (np.diff(subject[rows]) > 0)
+        breaks = window[rows[1:], -1] > rows[:-1]
         groups: dict[int, list[np.ndarray]] = {}
         for run in np.split(cells, np.flatnonzero(breaks) + 1) if len(cells) else []:
             groups.setdefault(max(2, (len(run) - 1).bit_length()), []).append(run)
-        return [cls(runs, subject, missing.shape[1]) for runs in groups.values()]
+        return [cls(runs, visits, window, item, missing.shape[1]) for runs in groups.values()]
 
-    def forward(self, blocks: Tensor, allocations: Tensor, score: Tensor) -> Gaussian:
+    def forward(self, forms: Tensor, first: Tensor, allocations: Tensor, score: Tensor) -> Gaussian:
         """The law of the change (chain, run, slot) from the present values.
 
         Args:
-            blocks: from `precision_blocks`.
+            forms: (chain, component, cell, cell), the precision that a visit gives its window.
+            first: (chain, response, response), that of a first visit.
             score: (chain, row, response), the log density's gradient at the present values.
         """
-        own = take(blocks, allocations.index_select(1, self.subject))
-        precision = own.gather(2, self.entries.flatten(1).expand(len(own), -1, -1))
+        padding = torch.diag_embed(~self.real).to(score.dtype)
+        places = torch.add(self.entry, allocations[:, self.item], alpha=forms.shape[2:].numel())
+        precision = padding.flatten().repeat(len(forms), 1)
+        precision = precision.index_add(1, self.target, forms.flatten(1).gather(1, places))
+        precision = precision.index_add(1, self.first_target, first.flatten(1)[:, self.first_entry])
         shift = score.flatten(1)[:, self.cells] * self.real
-        return Gaussian.from_information(precision.view(-1, *self.entries.shape), shift)
-
-
-def precision_blocks(dynamics: Tensor, precision: Tensor, first_precision: Tensor) -> Tensor:
-    """(chain, component, 8 K^2): the blocks above, flattened."""
-    own, first = precision[:, None], first_precision[:, None]
-    later = -own @ dynamics
-    onward = -dynamics.mT @ later
-    identity = torch.eye(own.shape[-1], dtype=own.dtype, device=own.device)
-    blocks = own, first, own + onward, first + onward, later, later.mT, 0 * identity, identity
-    return torch.stack(torch.broadcast_tensors(*blocks), 2).flatten(2)
+        return Gaussian.from_information(precision.view(-1, *padding.shape), shift)

@@ -6,18 +6,20 @@ import torch
 from torch import Generator, Tensor
 
 from bnpts.gibbs import State
-from bnpts.modules.kernels.var.gaps import precision_blocks
 from bnpts.modules.part import ALLOCATIONS
-from bnpts.numerics.gaussian import Gaussian, inverse
+from bnpts.numerics import random
+from bnpts.numerics.gaussian import Gaussian, inverse, log_unseen
 from bnpts.numerics.indexing import sum_by, take
 from bnpts.numerics.logspace import LOG_TWO_PI
 
 if TYPE_CHECKING:
     from bnpts.modules.kernels.var.kernel import VARKernel
 
+ROUNDS = 20
+
 
 def log_observed(kernel: "VARKernel", state: State) -> Tensor:
-    """The kernel's table with missing cells integrated out, given the first visit as seen.
+    """Each subject's table with missing cells integrated out, given the first visit as seen.
 
     At any filling m, `p(observed) = p(observed, m) / p(m | observed)`.
     """
@@ -36,21 +38,39 @@ def log_observed(kernel: "VARKernel", state: State) -> Tensor:
     return table
 
 
+def complete_switching(
+    kernel: "VARKernel", state: State, log_weights: Tensor, generator: Generator
+) -> tuple[State, Tensor]:
+    """Missing cells tie visits' regimes together, so the two are drawn in turn.
+
+    The table is of each visit's observed responses, given the lags so drawn.
+    """
+    series = kernel.series
+    for _ in range(ROUNDS if len(series.gaps) else 1):
+        state[ALLOCATIONS] = random.categorical(log_weights + kernel(state), 1, generator)[0]
+        state |= impute(kernel, state, generator)
+    rows = series.later[~kernel.seen[series.later].all(1)]
+    residual = series.columns(state[kernel.response], rows)[:, None] @ kernel.contrast(state).mT
+    precision, unseen = inverse(state[kernel.covariance])[:, None, None], ~kernel.seen[rows]
+    filled = log_unseen(residual, precision, unseen.double())
+    return state, log_weights + kernel(state).index_add(2, series.item[rows], -filled)
+
+
 def gap_laws(kernel: "VARKernel", state: State) -> list[Gaussian]:
     """For each group of gaps, the law of the change from the state's filling."""
-    series, y = kernel.series, state[kernel.response]
-    later, precision = series.later, inverse(state[kernel.covariance])
+    series, y, allocations = kernel.series, state[kernel.response], state[ALLOCATIONS]
+    rows, precision = series.touched, inverse(state[kernel.covariance])
+    window, contrast = series.window[rows], kernel.contrast(state)
+    cells = window.shape[1] * y.shape[2]
+    own = take(contrast, allocations[:, series.item[rows]])
+    pull = (own * series.columns(y, rows)[:, :, None]).sum(3) @ precision
+    pulls = (pull[..., None] * own[..., :cells]).sum(2).view(len(pull), -1, y.shape[2])
+    score = -sum_by(pulls, window.flatten(), y.shape[1])
     mean, covariance = kernel.first_visit(state)
-    first_precision = inverse(covariance)
-    dynamics = take(state[kernel.dynamics], state[ALLOCATIONS][:, series.subject[later]])
-    pull = (
-        kernel.expect(state, dynamics, y[:, later - 1], series.x[later]) - y[:, later]
-    ) @ precision
-    score = pull.new_zeros(len(pull), *y.shape[1:]).index_add_(1, later, pull)
-    score.index_add_(1, later - 1, (pull[..., None] * dynamics).sum(2), alpha=-1)
-    score.index_add_(1, series.first, (mean - y[:, series.first]) @ first_precision)
-    blocks = precision_blocks(state[kernel.dynamics], precision, first_precision)
-    return [gaps(blocks, state[ALLOCATIONS], score) for gaps in series.gaps]
+    first = inverse(covariance)
+    score.index_add_(1, series.first, (mean - y[:, series.first]) @ first)
+    forms = contrast[..., :cells].mT @ precision[:, None] @ contrast[..., :cells]
+    return [gaps(forms, first, allocations, score) for gaps in series.gaps]
 
 
 def impute(kernel: "VARKernel", state: State, generator: Generator) -> State:

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Generator, Tensor
+from torch.distributions import constraints
 
 from bnpts.data.panel import Panel
 from bnpts.data.visits import Spacing, Visits
 from bnpts.errors import InputError, listing
 from bnpts.gibbs import State
 from bnpts.modules.effects.base import Effect, Scale
-from bnpts.modules.effects.regression import Regression
+from bnpts.modules.effects.regression import Regression, only_fixed_regressions
 from bnpts.modules.kernels.base import Display, GaussianAtoms, Kernel
 from bnpts.modules.kernels.var import imputation
 from bnpts.modules.kernels.var.first_visit import FirstVisit
@@ -27,6 +28,8 @@ from bnpts.numerics.gaussian import Gaussian, cholesky, correlated, inverse, log
 from bnpts.numerics.indexing import take
 from bnpts.numerics.logspace import LOG_TWO_PI
 
+MAX_LAGS = 12
+
 
 class VARKernel(Kernel):
     """`Y[i, t] = Phi[k] Y[i, t-1] + effects + N(0, Sigma)`, with one allocation k a subject.
@@ -34,16 +37,19 @@ class VARKernel(Kernel):
     `Phi[j, l]` is the effect of response l's last value on response j. Stationarity is not
     imposed, responses are never centred, and the likelihood is conditional on the first visit.
     Missing responses are imputed, and a missed visit takes the covariates of the visit before.
+    Under weights that move in time, each visit has its own allocation: subjects change regime.
 
     Args:
         base: the hierarchy on the atoms Phi.
         noise: the prior of Sigma.
+        lags: how many earlier visits Phi multiplies. The first stands for those before it.
+        intercept: whether each cluster has its own.
 
     Example:
         Mixture(LogitSticks("age + sex"), VARKernel(["md", "rnfl"]), [Regression("iop + age")])
     """
 
-    allocates_subjects = True
+    follows_subjects = True
     sweeps_per_draw = 8  # a sweep is cheap, and real panels' clusters change slowly
     effects: Sequence[Regression]
     y: Tensor
@@ -54,6 +60,8 @@ class VARKernel(Kernel):
         responses: Sequence[str] | str,
         base: NormalInverseWishart | None = None,
         noise: InverseWishart | None = None,
+        lags: int = 1,
+        intercept: bool = False,
         name: str | None = None,
     ) -> None:
         super().__init__(name)
@@ -65,22 +73,16 @@ class VARKernel(Kernel):
             raise InputError(
                 "VARKernel's `base` is a NormalInverseWishart, its `noise` an InverseWishart."
             )
-        self.first_visit = FirstVisit(name)
+        if lags not in range(1, MAX_LAGS + 1):
+            raise InputError(f"VARKernel's `lags` is from 1 to {MAX_LAGS}, not {lags!r}.")
+        self.lags, self.intercept, self.first_visit = int(lags), bool(intercept), FirstVisit(name)
         self.response, self.products = self.key("response"), self.key("products")
         self.dynamics, self.covariance = self.key("dynamics"), self.key("noise_covariance")
         self.base_mean, self.base_covariance = self.key("base_mean"), self.key("base_covariance")
 
     def assemble(self, weights: Weights, effects: Sequence[Effect]) -> None:
-        if weights.moves_in_time:
-            raise InputError(
-                "A VAR gives each subject one cluster for all its visits, so its weights cannot "
-                "move in time. Use LogitSticks or DirichletSticks."
-            )
-        if not all(isinstance(effect, Regression) and not effect.by_time for effect in effects):
-            raise InputError(
-                "A VAR's effects are regressions with fixed coefficients, one for each response. "
-                "For effects by time or by area, put them in the formula, as in 'C(visit):iop'."
-            )
+        only_fixed_regressions(effects, "A VAR")
+        self.allocates_subjects = not weights.moves_in_time
         self.baseline = weights.columns()
         super().assemble(weights, effects)
 
@@ -105,8 +107,13 @@ class VARKernel(Kernel):
         steps = y.diff()[visits.position > 0].abs().replace(0, np.nan).median().to_numpy()
         self.noise.resolve(0.1 * np.where(np.isnan(steps), variances, steps**2))
         self.means = y.mean().to_numpy()
-        self.base.resolve_atoms(variances, variances + self.means**2)
-        scale = Scale(self.responses, np.sqrt(variances), np.sqrt(variances + self.means**2))
+        squares = variances + self.means**2
+        self.base.resolve_atoms(
+            variances, np.append(np.tile(squares, self.lags), [1] * self.intercept)
+        )
+        scale = Scale(
+            self.responses, np.sqrt(variances), None if self.intercept else np.sqrt(squares)
+        )
         for effect in self.effects:
             effect.bind(rows, np.ones(len(rows), bool), scale)
         constant = [name for name in self.columns() if not visits.varies(name).any()]
@@ -137,7 +144,10 @@ class VARKernel(Kernel):
     def attach(self, rows: Panel) -> Panel:
         visits = Visits.of(rows)
         y = pd.DataFrame(visits.responses(self.responses))
-        self.series = Series(visits, self.design(rows), y.isna().to_numpy()).to(self.anchor.device)
+        form = self.lags, self.intercept, not self.allocates_subjects
+        self.series = Series(visits, self.design(rows), y.isna().to_numpy(), *form).to(
+            self.anchor.device
+        )
         guess = (
             y.groupby(visits.subject)
             .ffill()
@@ -147,7 +157,7 @@ class VARKernel(Kernel):
         )
         self.keep(y=guess.to_numpy()[None], seen=y.notna().to_numpy())
         self.first_visit.attach(rows.rows(visits.first))
-        return rows.rows(visits.first)
+        return rows.rows(visits.first if self.allocates_subjects else visits.position > 0)
 
     def design(self, rows: Panel) -> np.ndarray:
         """(row, term): the effects' terms side by side."""
@@ -156,21 +166,20 @@ class VARKernel(Kernel):
         )
 
     def item_of_rows(self) -> Tensor:
-        return self.series.subject
+        return self.series.item
 
     def data(self) -> State:
         """The responses, with a first guess at the missing ones, and each subject's products."""
-        return self.with_products(self.y)
+        return self.with_values(self.y)
 
-    def with_products(self, y: Tensor) -> State:
+    def with_values(self, y: Tensor) -> State:
         return {self.response: y, self.products: self.series.products(y)}
 
     def footprint(self) -> int:
         """Without missing responses, all chains share the data."""
         series = self.series
-        products = (len(series.first) + len(series.refreshed)) * (
-            2 * len(self.responses) + series.x.shape[1]
-        ) ** 2
+        columns = sum(self.base.centre.shape) + series.x.shape[1]
+        products = (series.items + len(series.refreshed)) * columns**2
         return 2 * products + 10 * self.y.numel() if len(series.gaps) else 0
 
     def entries(self) -> list[str]:
@@ -189,10 +198,16 @@ class VARKernel(Kernel):
         return [self.dynamics]
 
     def atom_values(self, state: State) -> State:
-        pairs = itertools.product(enumerate(self.responses), repeat=2)
-        return {
-            f"{now} on last {lag}": state[self.dynamics][..., j, k] for (j, now), (k, lag) in pairs
-        }
+        lags = ["last", *(f"lag {lag} of" for lag in range(2, self.lags + 1))]
+        columns = [f"on {lag} {name}" for lag in lags for name in self.responses]
+        pairs = itertools.product(self.responses, columns + ["intercept"] * self.intercept)
+        return dict(
+            zip(map(" ".join, pairs), state[self.dynamics].flatten(2).unbind(2), strict=True)
+        )
+
+    def supports(self) -> dict[str, constraints.Constraint]:
+        matrices = self.covariance, self.base_covariance, self.first_visit.covariance
+        return dict.fromkeys(matrices, constraints.positive_definite)
 
     def coefficients(self, state: State) -> Tensor:
         """(chain, term, response), for the terms of `design`."""
@@ -208,7 +223,7 @@ class VARKernel(Kernel):
         state = {self.base_mean: mean, self.base_covariance: covariance}
         noise = random.normal(mean, generator, (chains, self.components, mean.shape[-1]))
         state[self.dynamics] = (
-            self.atom_prior(state).colour(noise).unflatten(2, self.noise.matrix.shape)
+            self.atom_prior(state).colour(noise).unflatten(2, self.base.centre.shape)
         )
         state[self.covariance] = self.noise().expand(chains).draw(generator)
         return state | self.first_visit.draw_prior(chains, generator)
@@ -226,7 +241,7 @@ class VARKernel(Kernel):
         dynamics = state[self.dynamics]
         identity = torch.eye(len(self.responses), dtype=dynamics.dtype, device=dynamics.device)
         effects = self.coefficients(state).mT[:, None].expand(-1, dynamics.shape[1], -1, -1)
-        return torch.cat([identity.expand_as(dynamics), -dynamics, -effects], 3)
+        return torch.cat([identity.expand(*dynamics.shape[:2], -1, -1), -dynamics, -effects], 3)
 
     def table(self, state: State) -> Table:
         """From each subject's products, so the cost does not grow with its visits."""
@@ -244,22 +259,40 @@ class VARKernel(Kernel):
     def log_observed(self, state: State) -> Tensor:
         return imputation.log_observed(self, state)
 
+    def complete(
+        self, state: State, log_weights: Tensor, generator: Generator
+    ) -> tuple[State, Tensor]:
+        if self.allocates_subjects:
+            return super().complete(state, log_weights, generator)
+        return imputation.complete_switching(self, dict(state), log_weights, generator)
+
+    def unknown(self) -> Tensor:
+        return ~self.seen
+
+    def log_given(self, state: State) -> Tensor:
+        return self.first_visit.log_density(state, state[self.response][:, self.series.first])
+
+    def scored_as(self, rows: Panel) -> dict[str, object]:
+        return {"<item>": "subject" if self.allocates_subjects else "later visit"}
+
     def impute(self, state: State, generator: Generator) -> State:
         return imputation.impute(self, state, generator)
 
-    def expect(self, state: State, dynamics: Tensor, lag: Tensor, x: Tensor) -> Tensor:
+    def expect(self, state: State, dynamics: Tensor, lagged: Tensor, x: Tensor) -> Tensor:
         """The mean (chain, row, response) of visits with these dynamics, lags and terms."""
-        return (dynamics * lag[:, :, None]).sum(3) + x @ self.coefficients(state)
+        return (dynamics * self.series.regressors(lagged)[:, :, None]).sum(
+            3
+        ) + x @ self.coefficients(state)
 
     def simulate(self, state: State, generator: Generator) -> State:
         series, (mean, covariance) = self.series, self.first_visit(state)
-        y = mean.new_zeros(len(mean), len(series.subject), len(self.responses))
+        y = mean.new_zeros(len(mean), len(series.item), len(self.responses))
         y[:, series.first] = mean + correlated(mean, covariance, generator)
         for rows in series.by_position.split(series.sizes)[1:]:
-            dynamics = take(state[self.dynamics], state[ALLOCATIONS][:, series.subject[rows]])
-            mean = self.expect(state, dynamics, y[:, rows - 1], series.x[rows])
+            dynamics = take(state[self.dynamics], state[ALLOCATIONS][:, series.item[rows]])
+            mean = self.expect(state, dynamics, series.lagged(y, rows), series.x[rows])
             y[:, rows] = mean + correlated(mean, state[self.covariance], generator)
-        return self.with_products(y)
+        return self.with_values(y)
 
     def atom_law(self, state: State, shares: Tensor) -> GaussianAtoms:
         return VARMoves(self).atom_law(state, shares)
@@ -279,7 +312,8 @@ class VARKernel(Kernel):
 
     def describe(self, panel: Panel) -> list[str]:
         series, missed = self.series, int((~self.seen).all(1).sum())
-        shortest, longest = (int(end) + 1 for end in series.transitions.aminmax())
+        lengths = np.diff(series.first.cpu(), append=len(series.item))
+        shortest, longest = lengths.min(), lengths.max()
         subjects = f"{len(series.first):,} subjects with {shortest} to {longest} visits"
         notes = [f"{len(panel):,} rows, {subjects}", self.spacing.words]
         if not self.seen.all():

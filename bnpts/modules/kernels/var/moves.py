@@ -9,6 +9,7 @@ import torch
 from torch import Generator, Tensor
 
 from bnpts.gibbs import Move, State, Step
+from bnpts.modules.effects.regression import joint_root, split_effects
 from bnpts.modules.kernels.base import GaussianAtoms
 from bnpts.modules.part import ALLOCATIONS, Moves
 from bnpts.numerics import random
@@ -39,22 +40,22 @@ class VARMoves:
         ]
 
     def start(self, state: State, chains: int, generator: Generator) -> State:
-        """A pooled fit, and then each atom fitted to one subject."""
+        """A pooled fit, and then each atom fitted to one item."""
         kernel = self.kernel
-        subjects = len(kernel.series.first)
+        items = kernel.series.items
         for part in [kernel, *kernel.effects]:
             state = state | part.draw_prior(chains, generator)
         state[kernel.base_mean] = kernel.base.centre.view(1, 1, -1).repeat(chains, 1, 1)
         state[kernel.base_covariance] = kernel.base.matrix.repeat(chains, 1, 1)
-        state[ALLOCATIONS] = kernel.series.first.new_zeros(chains, subjects)
+        state[ALLOCATIONS] = kernel.series.first.new_zeros(chains, items)
         redraw: Callable[[State, Generator], Move] = partial(self.dynamics, overrelax=False)
         for move in [redraw, self.noise] * 2 + [self.first_visit, self.impute]:
             state |= move(state, generator).updates
         state[kernel.covariance] = state[kernel.covariance] / 4
         picks = (
-            random.uniform(kernel.anchor, generator, (chains, kernel.components, 1)) * subjects
+            random.uniform(kernel.anchor, generator, (chains, kernel.components, 1)) * items
         ).long()
-        shares = kernel.anchor.new_zeros(chains, kernel.components, subjects).scatter(2, picks, 1.0)
+        shares = kernel.anchor.new_zeros(chains, kernel.components, items).scatter(2, picks, 1.0)
         state |= self.atom_law(state, shares).draw(generator)
         # Pooled effects absorb differences between clusters. Under equal weights the clusters
         # survive until the effects have let go.
@@ -62,7 +63,7 @@ class VARMoves:
             state[ALLOCATIONS] = random.categorical(kernel(state), 1, generator)[0]
             for move in (redraw, self.noise):
                 state |= move(state, generator).updates
-        sizes = self._members(state).sum(2)
+        sizes = self.kernel.members(state).sum(2)
         return state | {
             kernel.dynamics: take(state[kernel.dynamics], sizes.argsort(dim=1, descending=True))
         }
@@ -74,16 +75,16 @@ class VARMoves:
         precision, shift, coupling = self._atom_terms(state, self._totals(state, shares))
         effects = self.kernel.coefficients(state).mT.flatten(1)[:, None, None]
         law = Gaussian.from_information(precision, shift - (coupling * effects).sum(3))
-        return GaussianAtoms(self.kernel.dynamics, law, self.kernel.noise.matrix.shape)
+        return GaussianAtoms(self.kernel.dynamics, law, self.kernel.base.centre.shape)
 
     def dynamics(self, state: State, generator: Generator, overrelax: bool = True) -> Move:
         """The effects with the atoms integrated out (a Schur complement), and then the atoms.
 
         Lags and effects explain much the same, so each would crawl given the other.
         """
-        kernel, size = self.kernel, len(self.kernel.responses)
-        renew = random.overrelax if overrelax else random.normal
-        totals = self._totals(state, self._members(state))
+        kernel, (size, width) = self.kernel, self.kernel.base.centre.shape
+        x, renew = slice(size + width, None), random.overrelax if overrelax else random.normal
+        totals = self._totals(state, self.kernel.members(state))
         precision, shift, coupling = self._atom_terms(state, totals)
         atoms = Gaussian.from_information(precision, shift)
         # Given effects b, an atom's standard noise is `atoms.whiten(atom) + half @ b`.
@@ -93,21 +94,19 @@ class VARMoves:
         white = renew(white + (half * effects[:, None]).sum(2), generator)
         if len(kernel.effects):
             noise, pooled = inverse(state[kernel.covariance]), totals.sum(1)
-            prior = torch.block_diag(*(e.root[k] for k in range(size) for e in kernel.effects))
-            own = kronecker(noise, pooled[:, 2 * size :, 2 * size :]) + prior @ prior.T
+            prior = joint_root(kernel.effects)
+            own = kronecker(noise, pooled[:, x, x]) + prior @ prior.T
             explained = (coupling * atoms.mean[..., None]).sum((1, 2))
-            target = (noise @ pooled[:, :size, 2 * size :]).flatten(1) - explained
+            target = (noise @ pooled[:, :size, x]).flatten(1) - explained
             law = Gaussian.from_information(own - half.mT @ half, target)
             effects = law.colour(renew(law.whiten(effects), generator))
-            widths = [effect.root.shape[1] for effect in kernel.effects]
-            pieces = effects.unflatten(1, (1, size, -1)).mT.split(widths, 2)
-            updates = {e.coefficient: x for e, x in zip(kernel.effects, pieces, strict=True)}
+            updates = split_effects(kernel.effects, effects)
         dynamics = atoms.colour((white - (half * effects[:, None]).sum(2)).view_as(shift))
-        return Move(updates | {kernel.dynamics: dynamics.unflatten(2, (size, size))})
+        return Move(updates | {kernel.dynamics: dynamics.unflatten(2, (size, width))})
 
     def noise(self, state: State, generator: Generator) -> Move:
         kernel, contrast = self.kernel, self.kernel.contrast(state)
-        squares = (contrast @ self._totals(state, self._members(state)) @ contrast.mT).sum(1)
+        squares = (contrast @ self._totals(state, self.kernel.members(state)) @ contrast.mT).sum(1)
         law = InverseWishartLaw(
             kernel.noise.matrix + squares, kernel.noise.degrees + len(kernel.series.later)
         )
@@ -115,7 +114,7 @@ class VARMoves:
 
     def base(self, state: State, generator: Generator) -> Move:
         """The hierarchy given the atoms in use, which alone know the data, and then the others."""
-        kernel, used = self.kernel, self._members(state).amax(2, keepdim=True)
+        kernel, used = self.kernel, self.kernel.members(state).amax(2, keepdim=True)
         atoms = state[kernel.dynamics]
         posterior = kernel.base.hierarchy().given(used, used * atoms.flatten(2), used.sum((1, 2)))
         mean, covariance = posterior.draw(len(atoms), generator)
@@ -129,11 +128,6 @@ class VARMoves:
         first = state[self.kernel.response][:, self.kernel.series.first]
         return Move(self.kernel.first_visit.update(first, len(state[ALLOCATIONS]), generator))
 
-    def _members(self, state: State) -> Tensor:
-        allocations = state[ALLOCATIONS][:, None]
-        shape = len(allocations), self.kernel.components, allocations.shape[2]
-        return self.kernel.anchor.new_zeros(shape).scatter_(1, allocations, 1.0)
-
     def _totals(self, state: State, shares: Tensor) -> Tensor:
         """(chain, component, column, column)."""
         products = state[self.kernel.products]
@@ -141,10 +135,10 @@ class VARMoves:
 
     def _atom_terms(self, state: State, totals: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each atom's precision and shift at zero effects, and its precision with the effects."""
-        kernel, size = self.kernel, len(self.kernel.responses)
+        kernel, (size, width) = self.kernel, self.kernel.base.centre.shape
         noise, prior = (
             inverse(state[name])[:, None] for name in (kernel.covariance, kernel.base_covariance)
         )
-        y, lag, x = totals[:, :, size : 2 * size].tensor_split([size, 2 * size], 3)
+        y, lag, x = totals[:, :, size : size + width].tensor_split([size, size + width], 3)
         shift = (noise @ y.mT).flatten(2) + state[kernel.base_mean] @ prior[:, 0]
         return prior + kronecker(noise, lag), shift, kronecker(noise, x)

@@ -47,10 +47,12 @@ class InverseWishart(Part):
 class NormalInverseWishart(InverseWishart):
     """`vec Phi ~ N(Phi00, V0)`, `V0 ~ IW(scale, dof)` and `Phi00 ~ N(mean, V0 / mean_precision)`.
 
-    `vec` goes row by row, so `scale` has the size K^2 for K responses.
+    Phi has a row for each of K responses, and K columns for each lag, then one for any intercept.
+    `vec` goes row by row, so `scale` has one row for each entry of Phi.
 
     Args:
-        mean: a K by K matrix, or a number for that multiple of the identity.
+        mean: a matrix like Phi, or one for its first lag, or a number for that multiple of the
+            identity. The rest is then zero.
         mean_precision: by default low enough that each entry of Phi00 is free to be 0.6 off.
         scale: by default, each lag moves a response by about 0.2 of its standard deviation more
             in one cluster than in another.
@@ -69,15 +71,18 @@ class NormalInverseWishart(InverseWishart):
         self.mean, self.given_precision = mean, mean_precision
 
     def resolve_atoms(self, variances: np.ndarray, squares: np.ndarray) -> None:
-        """From the responses' variances, and their mean squares about zero."""
+        """From the responses' variances, and the mean square of each of Phi's columns."""
         self.resolve(0.2**2 * np.outer(variances, 1 / squares).ravel())
         given = (
-            0.1 * (variances / squares).min()
+            0.1 * (variances / squares[: len(variances)]).min()
             if self.given_precision is None
             else self.given_precision
         )
         self.mean_precision = number("NormalInverseWishart's `mean_precision`", given)
-        self.keep(centre=square("NormalInverseWishart's `mean`", self.mean, len(variances)))
+        shape, centre = (len(variances), len(squares)), np.asarray(self.mean)
+        if centre.shape != shape or centre.dtype.kind not in "if":
+            centre = square("NormalInverseWishart's `mean`", self.mean, shape[0])
+        self.keep(centre=np.pad(1.0 * centre, [(0, 0), (0, shape[1] - centre.shape[1])]))
 
     def hierarchy(self) -> RegressionLaw:
         """As a regression of the atoms on an intercept."""
@@ -102,7 +107,7 @@ def square(name: str, value: ArrayLike, size: int) -> np.ndarray:
 
 def _words(matrix: Tensor) -> str:
     values, diagonal = matrix.cpu().numpy(), matrix.diagonal().cpu().numpy()
-    if (values != np.diag(diagonal)).any():
+    if np.count_nonzero(values) > np.count_nonzero(diagonal):
         return str(values.tolist())
     return (
         f"diag({', '.join(f'{x:.4g}' for x in diagonal)})"

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from bnpts.data.visits import Visits
 from bnpts.modules.kernels.var.gaps import Gaps
@@ -16,40 +17,69 @@ class Series(Part):
     Args:
         x: (row, term), the effects' design.
         missing: (row, response).
+        switching: whether each visit after the first is an item, and not each subject.
     """
 
     x: Tensor
-    subject: Tensor
+    item: Tensor
     first: Tensor
     later: Tensor
+    window: Tensor
+    """(row, 1 + lag): each row and those before it. The first visit stands for earlier ones."""
     transitions: Tensor
     by_position: Tensor
+    touched: Tensor
     incomplete: Tensor
     refreshed: Tensor
     owner: Tensor
 
-    def __init__(self, visits: Visits, x: np.ndarray, missing: np.ndarray) -> None:
+    def __init__(
+        self,
+        visits: Visits,
+        x: np.ndarray,
+        missing: np.ndarray,
+        lags: int,
+        intercept: bool,
+        switching: bool,
+    ) -> None:
         super().__init__()
-        subject, later = visits.subject, np.flatnonzero(visits.position)
-        self.keep(x=x, subject=subject, first=visits.first, later=later)
-        self.keep(transitions=np.bincount(subject) - 1.0)
+        subject, later, rows = visits.subject, np.flatnonzero(visits.position), np.arange(len(x))
+        item = np.where(visits.position, rows - subject - 1, -1) if switching else subject
+        window = rows[:, None] - np.minimum(np.arange(lags + 1), visits.position[:, None])
+        self.intercept, self.items = intercept, int(item.max()) + 1
+        self.keep(x=x, item=item, first=visits.first, later=later, window=window)
+        self.keep(transitions=1.0 * np.bincount(item[later], minlength=self.items))
         self.keep(by_position=np.argsort(visits.position, kind="stable"))
         self.position, self.sizes = visits.position, np.bincount(visits.position).tolist()
-        incomplete = np.unique(subject[missing.any(1)])
-        refreshed = later[np.isin(subject[later], incomplete)]
-        self.keep(incomplete=incomplete, refreshed=refreshed)
-        self.keep(owner=np.searchsorted(incomplete, subject[refreshed]))
-        self.gaps: list[Gaps] = torch.nn.ModuleList(Gaps.find(missing, subject))  # type: ignore[assignment]
+        touched = later[missing.any(1)[window[later]].any(1)]
+        incomplete = np.unique(item[touched])
+        refreshed = later[np.isin(item[later], incomplete)]
+        self.keep(touched=touched, incomplete=incomplete, refreshed=refreshed)
+        self.keep(owner=np.searchsorted(incomplete, item[refreshed]))
+        found = Gaps.find(missing, visits, window, item)
+        self.gaps: list[Gaps] = torch.nn.ModuleList(found)  # type: ignore[assignment]
+
+    def regressors(self, lagged: Tensor) -> Tensor:
+        """What atoms multiply, from (chain, row, lag, response): those in a row, and any 1."""
+        return pad(lagged.flatten(2), (0, 1), value=1.0) if self.intercept else lagged.flatten(2)
+
+    def lagged(self, y: Tensor, rows: Tensor) -> Tensor:
+        return y[:, self.window[rows, 1:]]
+
+    def columns(self, y: Tensor, rows: Tensor) -> Tensor:
+        """(chain, row, column): y, its regressors and x."""
+        own = y[:, rows], self.regressors(self.lagged(y, rows)), self.x[rows].expand(len(y), -1, -1)
+        return torch.cat(own, 2)
 
     def products(self, y: Tensor) -> Tensor:
-        """(chain, subject, column, column): sums of squares and products of (y, lag, x)."""
-        return self._products(y, self.later, self.subject[self.later], len(self.first))
+        """(chain, item, column, column): sums of squares and products."""
+        return self._products(y, self.later, self.item[self.later], self.items)
 
     def refresh(self, products: Tensor, y: Tensor) -> Tensor:
-        """`products`, with only those of subjects with missing cells computed again."""
+        """`products`, with only those of items with missing cells computed again."""
         fresh = self._products(y, self.refreshed, self.owner, len(self.incomplete))
         return products.expand(len(y), -1, -1, -1).index_copy(1, self.incomplete, fresh)
 
     def _products(self, y: Tensor, rows: Tensor, owner: Tensor, size: int) -> Tensor:
-        columns = torch.cat([y[:, rows], y[:, rows - 1], self.x[rows].expand(len(y), -1, -1)], 2)
+        columns = self.columns(y, rows)
         return sum_by(columns[..., None] * columns[:, :, None], owner, size)

@@ -1,0 +1,120 @@
+"""A bound mixture as a Pyro model, from its modules' own log densities."""
+
+import math
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import pyro
+import torch
+from pyro.distributions import TorchDistribution
+from torch import Tensor
+from torch.distributions import constraints
+
+from bnpts.gibbs import State
+from bnpts.modules.distributions import Grid
+from bnpts.modules.part import Part
+from bnpts.modules.scalar import Scalar
+from bnpts.numerics import random
+
+if TYPE_CHECKING:
+    from bnpts.models.mixture import Mixture
+
+MISSING = "missing_responses"
+
+
+class PyroModel:
+    """Calling it samples each parameter under its name in the state, and returns them.
+
+    The sites are flat, and one factor holds the joint density, with the allocations and any
+    `Grid` hyperparameters summed out. A covariance is sampled as `<name>_root`: its Cholesky
+    factor's lower triangle, with the log of the diagonal.
+    """
+
+    def __init__(self, model: "Mixture", seed: int | None) -> None:
+        self.model = model
+        self.start = model.start(1, random.seeded(seed, model.weights.anchor.device))
+        names = list(model.parameters_of(self.start))
+        self.supports: dict[str, constraints.Constraint] = dict.fromkeys(names, constraints.real)
+        self.given: dict[str, Tensor] = {}
+        for part in model.modules():
+            if isinstance(part, Scalar) and part.entry in self.supports:
+                self._add_scalar(part)
+            elif isinstance(part, Part):
+                self.supports |= part.supports()
+
+    def __call__(self) -> State:
+        values, log_jacobian = {}, self.model.weights.anchor
+        for name, support in self.supports.items():
+            start = self.start[name][0]
+            if support is constraints.positive_definite:
+                values[name], volume = _covariance(name, start)
+                log_jacobian = log_jacobian + volume
+            else:
+                values[name] = _site(name, start, support)
+        kernel = self.model.kernel
+        if (unknown := kernel.unknown()).any():
+            values[MISSING] = _site(
+                MISSING, kernel.values(self.start)[0, unknown], constraints.real
+            )
+        pyro.factor("log_joint", self.log_joint(values) + log_jacobian)
+        return values
+
+    def log_joint(self, values: State) -> Tensor:
+        """Of the data and of `values`, which have no chain axis."""
+        model, kernel = self.model, self.model.kernel
+        grids = torch.meshgrid(*self.given.values(), indexing="ij") if self.given else ()
+        state = {name: grid.flatten() for name, grid in zip(self.given, grids, strict=True)}
+        points = math.prod(map(len, self.given.values()))
+        state |= {name: x.expand(points, *x.shape) for name, x in values.items()} | kernel.data()
+        if MISSING in values:
+            state |= kernel.with_values(
+                kernel.values(state).masked_scatter(kernel.unknown(), values[MISSING])
+            )
+        return (model.log_prior(state) + model(state).sum(1) + kernel.log_given(state)).logsumexp(0)
+
+    def _add_scalar(self, scalar: Scalar) -> None:
+        if scalar.family in (None, Grid):
+            del self.supports[scalar.entry]
+            points = int(scalar.given.get("points", 1))
+            self.given[scalar.entry] = scalar.anchor + torch.linspace(
+                scalar.low, scalar.high, points, dtype=torch.float64, device=scalar.anchor.device
+            )
+        elif scalar.high < math.inf:
+            self.supports[scalar.entry] = constraints.interval(scalar.low, scalar.high)
+        else:
+            self.supports[scalar.entry] = constraints.greater_than(scalar.low)
+
+
+class _Flat(TorchDistribution):
+    """Its samples are the sampler's own starting value, near which NUTS and guides then begin."""
+
+    arg_constraints: ClassVar[dict[str, Any]] = {}  # type: ignore[misc]
+
+    def __init__(self, start: Tensor, support: constraints.Constraint) -> None:
+        self.start, self._support = start, constraints.independent(support, start.ndim)
+        super().__init__(event_shape=start.shape, validate_args=False)
+
+    @property
+    def support(self) -> constraints.Constraint:
+        return self._support
+
+    def sample(self, sample_shape: Any = ()) -> Tensor:
+        return self.start.expand((*sample_shape, *self.start.shape)).clone()
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        return value.new_zeros(value.shape[: value.ndim - self.start.ndim])
+
+
+def _site(name: str, start: Tensor, support: constraints.Constraint) -> Tensor:
+    return pyro.sample(name, _Flat(start, support)) if start.numel() else start
+
+
+def _covariance(name: str, start: Tensor) -> tuple[Tensor, Tensor]:
+    """Covariances (..., size, size), and the log Jacobian of their site."""
+    size, root = start.shape[-1], torch.linalg.cholesky(start)
+    rows, columns = torch.tril_indices(size, size, device=start.device)
+    diagonal, entries = rows == columns, root[..., rows, columns]
+    free = _site(f"{name}_root", torch.where(diagonal, entries.log(), entries), constraints.real)
+    root = torch.zeros_like(start)
+    root[..., rows, columns] = torch.where(diagonal, (free * diagonal).exp(), free)
+    volume = ((size + 1 - rows[diagonal]) * free[..., diagonal] + math.log(2)).sum()
+    return pyro.deterministic(name, root @ root.mT), volume

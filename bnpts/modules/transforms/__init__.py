@@ -1,0 +1,1 @@
+"""Maps from a standard Normal to a stick."""

@@ -1,0 +1,125 @@
+"""Dirichlet processes of each time's own, with or without one that all times share."""
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+from torch.distributions import Beta, constraints
+from torch.nn.functional import pad
+
+from bnpts.data.panel import Panel
+from bnpts.errors import InputError
+from bnpts.gibbs import Move, State, Step
+from bnpts.modules.part import Moves, Variable
+from bnpts.modules.scalar import Prior, read_prior
+from bnpts.modules.weights.base import NEVER, Truncation
+from bnpts.modules.weights.dirichlet_sticks import DirichletSticks
+from bnpts.numerics import random
+from bnpts.numerics.beta import log_logit_density
+from bnpts.numerics.logspace import break_sticks
+
+MAX_TIMES = 100
+FIRST_TRUNCATION = 12
+
+
+class IndependentDPs(DirichletSticks):
+    """Each time has its own DP, atoms and all. Times meet only in alpha and the kernel's base.
+
+    Every time has a lane of `truncation` components, and one more lane stands for all new times.
+    """
+
+    moves_in_time = True
+    shared_lanes = 0
+
+    def __init__(
+        self, alpha: Prior | None = None, truncation: Truncation = "auto", name: str | None = None
+    ) -> None:
+        super().__init__(alpha, truncation, name)
+        self.truncation = FIRST_TRUNCATION if self.automatic else self.truncation
+
+    def bind(self, panel: Panel, items: Panel) -> None:
+        if len(panel.timeline) > MAX_TIMES:
+            raise InputError(f"{type(self).__name__} takes at most {MAX_TIMES} times.")
+        self.groups, self.labels = len(panel.timeline) + 1, list(panel.timeline.labels)
+        self.lanes = self.groups + self.shared_lanes
+
+    def attach(self, items: Panel) -> None:
+        self.keep(group=np.minimum(items.times, self.groups - 1))
+
+    def log_lanes(self, state: State) -> Tensor:
+        """The log of each lane's share, which broadcasts to (chain, lane, group)."""
+        return NEVER * (1 - torch.eye(self.groups, dtype=torch.float64, device=self.anchor.device))
+
+    def forward(self, state: State) -> Tensor:
+        within = break_sticks(*self.log_sticks(state))[..., None]
+        return (within + self.log_lanes(state).unsqueeze(-3)).flatten(1, 2)
+
+    def within_reach(self) -> Tensor:
+        lane = torch.arange(self.components, device=self.group.device)[:, None] % self.lanes
+        return (lane == self.group) | (lane == self.groups)
+
+
+class SharedPlusOwn(IndependentDPs):
+    """`G[t] = share[t] G + (1 - share[t]) G*[t]`, all DPs (Müller, Quintana and Rosner, 2004).
+
+    Args:
+        share: the Beta prior of each time's share. By default Beta(1, 1).
+    """
+
+    shared_lanes = 1
+    shapes: Tensor
+
+    def __init__(
+        self,
+        alpha: Prior | None = None,
+        share: Beta | None = None,
+        truncation: Truncation = "auto",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(alpha, truncation, name)
+        if not (share is None or isinstance(share, Beta)):
+            raise InputError(f"SharedPlusOwn's `share` must be a Beta, not {share!r}.")
+        self.keep(shapes=np.array([*read_prior("share", share or Beta(1.0, 1.0))[1].values()]))
+        self.share = self.key("share")
+
+    def log_lanes(self, state: State) -> Tensor:
+        # No fitted item has a new time, whose share only `project` draws.
+        share = pad(state[self.share], (0, self.groups - state[self.share].shape[1]), value=0.5)
+        own = super().log_lanes(state) + torch.log1p(-share)[:, None]
+        return torch.cat([own, share.log()[:, None]], 1)
+
+    def draw_prior(self, chains: int, generator: Generator) -> State:
+        nothing = self.anchor.new_zeros(chains, self.groups - 1)
+        return super().draw_prior(chains, generator) | self._draw(nothing, nothing, generator)
+
+    def project(self, state: State, generator: Generator) -> State:
+        nothing = torch.zeros_like(state[self.share][:, :1])
+        later = self._draw(nothing, nothing, generator)[self.share]
+        return {self.share: torch.cat([state[self.share][:, : self.groups - 1], later], 1)}
+
+    def log_prior(self, state: State) -> Tensor:
+        share = state[self.share]
+        density = log_logit_density(share.logit(), *self.shapes) - (share * (1 - share)).log()
+        return super().log_prior(state) + density.sum(1)
+
+    def supports(self) -> dict[str, constraints.Constraint]:
+        return super().supports() | {self.share: constraints.unit_interval}
+
+    def start(self, state: State, generator: Generator) -> State:
+        return super().start(state, generator) | self._update_shares(state, generator).updates
+
+    def moves(self) -> Moves:
+        return [*super().moves(), Step(self.share, self._update_shares)]
+
+    def variables(self) -> list[Variable]:
+        return [*super().variables(), Variable(self.share, {"time": self.labels})]
+
+    def priors(self) -> dict[str, str]:
+        return super().priors() | {self.share: "Beta({:g}, {:g})".format(*self.shapes.tolist())}
+
+    def _update_shares(self, state: State, generator: Generator) -> Move:
+        by_lane = self.counts(state)[..., :-1].unflatten(1, (-1, self.lanes)).sum(1)
+        return Move(self._draw(by_lane[:, -1], by_lane[:, :-1].sum(1), generator))
+
+    def _draw(self, shared: Tensor, own: Tensor, generator: Generator) -> State:
+        log_share = random.log_beta(self.shapes[0] + shared, self.shapes[1] + own, generator)[0]
+        return {self.share: log_share.exp().clamp(1e-300, 1 - 1e-15)}

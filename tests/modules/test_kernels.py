@@ -1,0 +1,99 @@
+"""Each kernel recovers what it is for, under default priors."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import bnpts
+from bnpts import AR1, BetaPIT, DirichletSticks, LatentSticks, Mixture
+from tests import designs
+
+RNG = np.random.default_rng
+
+
+def fit(kernel, data, weights=None, **options):
+    settings = {"warmup": 300, "draws": 100, "thin": 1, "chains": 4, "seed": 1, "progress": False}
+    return bnpts.fit(
+        Mixture(weights or DirichletSticks(truncation=8), kernel), data, **settings | options
+    )
+
+
+def atoms(result):
+    return result.cluster_parameters().pivot(index="cluster", columns="parameter", values="mean")
+
+
+def test_crossing_lines():
+    x = RNG(0).uniform(0, 10, 300)
+    y = RNG(1).normal(np.where(np.arange(300) < 200, 1 + 2 * x, 30 - 3 * x), 0.5)
+    found = atoms(fit(bnpts.RegressionKernel("y", "x"), pd.DataFrame({"x": x, "y": y})))
+    assert found[["Intercept", "x", "sd"]].to_numpy() == pytest.approx(
+        np.array([[1, 2, 0.5], [30, -3, 0.5]]), abs=0.25
+    )
+
+
+def test_drifting_means():
+    means = np.stack([np.arange(8), 20 - 0.5 * np.arange(8)], 1).repeat([40, 20], 1)
+    found = atoms(fit(bnpts.DriftingNormalKernel("y"), RNG(0).normal(means, 0.5)))
+    assert found[["mean at 0", "mean at 7"]].to_numpy() == pytest.approx(
+        np.array([[0, 7], [20, 16.5]]), abs=0.3
+    )
+
+
+def test_binomial_rates():
+    table = pd.DataFrame({"n": 50, "y": RNG(0).binomial(50, np.repeat([0.1, 0.98], [120, 60]))})
+    result = fit(bnpts.BinomialKernel("y", "n"), table)
+    assert atoms(result).rate.tolist() == pytest.approx([0.1, 0.98], abs=0.015)
+    assert result.distribution().density(range(51))["mean"].sum() == pytest.approx(1, abs=1e-3)
+    with pytest.raises(bnpts.InputError, match="exceeds its trials"):
+        fit(bnpts.BinomialKernel("y"), table)
+
+
+def test_correlated_responses_fill_each_other_in():
+    y = RNG(0).multivariate_normal([0, 0], [[1, 900], [900, 1e6]], 300)
+    y[200:] = y[200:] * [1, -1] + [8, 0]
+    table = pd.DataFrame(y, columns=["a", "b"])
+    table.loc[::10, "b"] = np.nan
+    result = fit(bnpts.MultivariateNormalKernel(["a", "b"]), table)
+    assert atoms(result)["correlation of a and b"].tolist() == pytest.approx([0.9, -0.9], abs=0.05)
+    assert result.distribution(response="b").quantiles(0.84)["mean"].item() == pytest.approx(
+        1000, rel=0.15
+    )
+
+
+def test_the_multivariate_table_integrates_missing_responses_out(generator):
+    model = designs.bound("multivariate")
+    state = model.draw_prior(1, generator) | model.kernel.data()
+    y, found = model.rows.table[["y", "z"]].to_numpy(), model.kernel.log_observed(state)[0, 1]
+    means = state["locations"][0, 1] + model.kernel.effects[0](state)[0]
+    for row, seen in enumerate(~np.isnan(y)):
+        law = stats.multivariate_normal(
+            means[row][seen], state["covariances"][0, 1].numpy()[seen][:, seen]
+        )
+        assert found[row].item() == pytest.approx(law.logpdf(y[row, seen]), abs=1e-3)
+
+
+def test_two_lags_and_an_intercept():
+    y = RNG(0).normal(size=(12, 150))
+    for t in range(1, 12):
+        y[t] += 3 + 0.9 * y[t - 1] - 0.5 * y[max(0, t - 2)]
+    result = fit(bnpts.VARKernel("y", lags=2, intercept=True), y)
+    found = atoms(result).iloc[0][["y on last y", "y on lag 2 of y", "y intercept"]]
+    assert found.tolist() == pytest.approx([0.9, -0.5, 3], abs=0.12)
+    assert result.forecast(30).query("step == 30")["median"].mean() == pytest.approx(5, abs=0.2)
+
+
+def test_subjects_change_regime():
+    y, falling = (
+        10 + 0.1 * RNG(0).normal(size=(7, 40)),
+        np.arange(7)[:, None] >= 2 + np.arange(40) % 4,
+    )
+    for t in range(1, 7):
+        y[t] += np.where(falling[t], 0.7, 1.0) * y[t - 1] - 10
+    y[3, 5] = np.nan
+    result = fit(bnpts.VARKernel("y"), y, LatentSticks(AR1(), BetaPIT(), 6))
+    regimes = result.clusters().pivot(index="time", columns="unit", values="cluster")
+    assert ((regimes == 1) == falling[1:]).to_numpy().mean() > 0.98
+    assert result.forecast()["median"].to_numpy() == pytest.approx(0.7 * y[-1], abs=0.15)
+    assert len(result.predict(pd.DataFrame({"y": [10.0]}), horizon=2).quantiles) == 3
+    assert result.progression(response="y", change=-0.2, horizon=1).probability.median() > 0.5
