@@ -157,6 +157,10 @@ class Panel:
         """NaN where it is missing or, for a count, suppressed."""
         return tables.numbers(self.column(name), infinite, counts=name in self.columns.counts)
 
+    def known(self, names: Sequence[str]) -> np.ndarray:
+        """(row, name): whether the cell has a number."""
+        return ~np.isnan(np.column_stack([self.numbers(name) for name in names]))
+
     def refuse(self, name: str, wrong: np.ndarray, fault: str, remedy: str) -> None:
         tables.refuse(self.column(name), wrong, fault, remedy)
 

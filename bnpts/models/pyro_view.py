@@ -87,7 +87,7 @@ class PyroModel:
 class _Flat(TorchDistribution):
     """Its samples are the sampler's own starting value, near which NUTS and guides then begin."""
 
-    arg_constraints: ClassVar[dict[str, Any]] = {}  # type: ignore[misc]
+    arg_constraints: ClassVar[dict[str, Any]] = {}
 
     def __init__(self, start: Tensor, support: constraints.Constraint) -> None:
         self.start, self._support = start, constraints.independent(support, start.ndim)

@@ -83,8 +83,7 @@ def _score_rows(
             value=panel.numbers(name) / exposure,
         )
 
-    known = ~np.isnan([panel.numbers(name) for name in kernel.responses]).all(0)
-    panel = panel.rows(kernel.observed(panel) & known)
+    panel = panel.rows(kernel.observed(panel) & panel.known(kernel.responses).any(1))
     if not len(panel):
         raise InputError("The table has no response to score.")
     figures = []

@@ -58,7 +58,7 @@ def fitted(draws: Draws, interval: float) -> pd.DataFrame:
     keys = panel.keys().assign(observed=kernel.observed(panel))
     if len(kernel.responses) > 1:
         keys = keys.merge(pd.DataFrame({"response": kernel.responses}), how="cross")
-        keys["observed"] = ~np.isnan([panel.numbers(name) for name in kernel.responses]).T.ravel()
+        keys["observed"] = panel.known(kernel.responses).ravel()
     return keys.join(pd.concat(figures, ignore_index=True))
 
 

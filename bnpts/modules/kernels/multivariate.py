@@ -137,7 +137,7 @@ class MultivariateNormalKernel(RowKernel):
 
     def atom_values(self, state: State) -> State:
         deviations = state[self.covariances].diagonal(dim1=2, dim2=3).sqrt()
-        values = {}
+        values: State = {}
         for j, name in enumerate(self.responses):
             values |= {
                 f"mean of {name}": state[self.means][..., j],

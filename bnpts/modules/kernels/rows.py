@@ -31,7 +31,7 @@ class RowKernel(Kernel):
 
     def observed(self, panel: Panel) -> np.ndarray:
         """Check the responses, and mark the rows that have any."""
-        return ~np.isnan([panel.numbers(name) for name in self.responses]).all(0)
+        return panel.known(self.responses).sum(1) > 0
 
     def resolve(self, rows: Panel) -> None:
         """Scale its default priors to the observed rows."""

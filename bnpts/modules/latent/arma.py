@@ -55,7 +55,7 @@ class ARMA(Process):
         return positions
 
     def scalars(self) -> list[Scalar]:
-        return [*self.ar, *self.ma]  # type: ignore[list-item]
+        return [*self.ar, *self.ma]
 
     def autocorrelation(self, state: State) -> Tensor:
         """(chain, lag): that of the AR part, passed through the moving average."""

@@ -95,9 +95,10 @@ class Transform(Part):
 
         return slopes
 
-    def _spread(self, state: State, sticks: int, at: slice) -> list[Tensor]:
+    def _spread(self, state: State, sticks: int, at: slice) -> tuple[Tensor, Tensor]:
         """The shapes at those positions."""
-        return [
+        a, b = (
             x.repeat_interleave(self.per_time, 2)[..., at] if x.shape[2] > 1 else x
             for x in self.shapes(state, sticks)
-        ]
+        )
+        return a, b

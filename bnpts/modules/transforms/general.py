@@ -37,7 +37,7 @@ class GeneralBetaPIT(Transform):
                 )
 
     def scalars(self) -> list[Scalar]:
-        return [*self.a, *self.b]  # type: ignore[list-item]
+        return [*self.a, *self.b]
 
     def shapes(self, state: State, sticks: int) -> tuple[Tensor, Tensor]:
         def stack(side: torch.nn.ModuleList) -> Tensor:

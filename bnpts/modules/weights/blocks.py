@@ -1,5 +1,6 @@
 """The gradient of the weights' likelihood: atoms fixed, allocations summed out."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -28,7 +29,7 @@ class Blocks(torch.nn.Module):
     def __init__(self, group: np.ndarray, groups: int) -> None:
         super().__init__()
         sizes = np.bincount(group, minlength=groups)
-        widths = sizes.max(initial=1), max(1, -(-len(group) // max(1, np.count_nonzero(sizes))))
+        widths = sizes.max(initial=1), max(1, math.ceil(len(group) / ((sizes > 0).sum() or 1)))
         self.width = int(min(widths, key=lambda width: (-(-sizes // width)).sum() * width))
         owner = np.repeat(np.arange(groups), -(-sizes // self.width))
         rank = np.arange(len(owner)) - np.searchsorted(owner, owner)

@@ -50,7 +50,7 @@ def complete_switching(
         state[ALLOCATIONS] = random.categorical(log_weights + kernel(state), 1, generator)[0]
         state |= impute(kernel, state, generator)
     rows = series.later[~kernel.seen[series.later].all(1)]
-    residual = series.columns(state[kernel.response], rows)[:, None] @ kernel.contrast(state).mT
+    residual = series.stacked(state[kernel.response], rows)[:, None] @ kernel.contrast(state).mT
     precision, unseen = inverse(state[kernel.covariance])[:, None, None], ~kernel.seen[rows]
     filled = log_unseen(residual, precision, unseen.double())
     return state, log_weights + kernel(state).index_add(2, series.item[rows], -filled)
@@ -63,7 +63,7 @@ def gap_laws(kernel: "VARKernel", state: State) -> list[Gaussian]:
     window, contrast = series.window[rows], kernel.contrast(state)
     cells = window.shape[1] * y.shape[2]
     own = take(contrast, allocations[:, series.item[rows]])
-    pull = (own * series.columns(y, rows)[:, :, None]).sum(3) @ precision
+    pull = (own * series.stacked(y, rows)[:, :, None]).sum(3) @ precision
     pulls = (pull[..., None] * own[..., :cells]).sum(2).view(len(pull), -1, y.shape[2])
     score = -sum_by(pulls, window.flatten(), y.shape[1])
     mean, covariance = kernel.first_visit(state)

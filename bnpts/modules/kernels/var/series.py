@@ -51,7 +51,7 @@ class Series(Part):
         self.keep(transitions=1.0 * np.bincount(item[later], minlength=self.items))
         self.keep(by_position=np.argsort(visits.position, kind="stable"))
         self.position, self.sizes = visits.position, np.bincount(visits.position).tolist()
-        touched = later[missing.any(1)[window[later]].any(1)]
+        touched = later[missing[window[later]].any((1, 2))]
         incomplete = np.unique(item[touched])
         refreshed = later[np.isin(item[later], incomplete)]
         self.keep(touched=touched, incomplete=incomplete, refreshed=refreshed)
@@ -66,7 +66,7 @@ class Series(Part):
     def lagged(self, y: Tensor, rows: Tensor) -> Tensor:
         return y[:, self.window[rows, 1:]]
 
-    def columns(self, y: Tensor, rows: Tensor) -> Tensor:
+    def stacked(self, y: Tensor, rows: Tensor) -> Tensor:
         """(chain, row, column): y, its regressors and x."""
         own = y[:, rows], self.regressors(self.lagged(y, rows)), self.x[rows].expand(len(y), -1, -1)
         return torch.cat(own, 2)
@@ -81,5 +81,5 @@ class Series(Part):
         return products.expand(len(y), -1, -1, -1).index_copy(1, self.incomplete, fresh)
 
     def _products(self, y: Tensor, rows: Tensor, owner: Tensor, size: int) -> Tensor:
-        columns = self.columns(y, rows)
+        columns = self.stacked(y, rows)
         return sum_by(columns[..., None] * columns[:, :, None], owner, size)
