@@ -62,10 +62,9 @@ def plain_numbers(
         if not shown[name] and written[name].doubtful("," if separator != ";" else ".,").any():
             shown[name] = {"point" if written[name].doubtful(",").any() else "comma"}
     elsewhere = set().union(*(shown[name] for name in columns.names if name in shown))
-    # Other columns may hold codes such as 174.9, which must not outvote the separator.
-    elsewhere = elsewhere or set().union(*shown.values()) - {
-        {";": "point", ",": "comma"}.get(str(separator), "")
-    }
+    # Other columns may hold codes such as 174.9 or 1,2, so the separator must agree.
+    plausible = {";": {"comma"}, "\t": set(MARKS)}.get(str(separator), {"point"})
+    elsewhere = elsewhere or set().union(*shown.values()) & plausible
     table = table.copy()
     for name, each in written.items():
         marks = {decimal} if decimal else shown[name] or elsewhere

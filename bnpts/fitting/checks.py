@@ -15,11 +15,6 @@ ANSWERS = (
 """The columns that answers put beside the unit and the time."""
 
 
-def check_model(model: Mixture) -> None:
-    if not isinstance(model, Mixture):
-        raise InputError(f"`model` must be a Mixture, not a {type(model).__name__}.")
-
-
 def check_names(model: Mixture, unit: str | None, time: str | None) -> None:
     clashes = [name for name in (unit, time) if name in ANSWERS]
     for name in clashes + [name for name in model.kernel.responses if name in FIGURES]:

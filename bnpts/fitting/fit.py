@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from bnpts.data.panel import Panel
 from bnpts.data.reading import TableLike
+from bnpts.errors import expect
 from bnpts.fitting.batches import MakeSteps
-from bnpts.fitting.checks import check_counts, check_model, check_names
+from bnpts.fitting.checks import check_counts, check_names
 from bnpts.fitting.folder import SETUP, locked, refuse_used
 from bnpts.fitting.plan import choose_warmup, make_plan
 from bnpts.fitting.sampling import begin, complete
@@ -90,6 +91,6 @@ def fit(
 def read_panel(
     model: Mixture, data: TableLike, unit: str | None, time: str | None, step: float | str | None
 ) -> Panel:
-    check_model(model)
+    expect("model", model, Mixture, "Mixture(weights, kernel)")
     check_names(model, unit, time)
     return model.read(data, unit, time, step)

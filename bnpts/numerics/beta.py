@@ -83,12 +83,12 @@ class _Law:
         upper, log_x = z > self.divide, logsigmoid(z)
         log_density = self.a * log_x + self.b * (log_rest := logsigmoid(-z)) - self.log_volume
         x, extra = torch.where(upper, log_rest, log_x).exp(), [1] * (z.ndim - self.a.ndim)
-        linear, square = [
-            torch.where(
-                upper, *terms[: depth + 1].view(-1, 2, *extra, *self.a.shape).unbind(1)[::-1]
-            )
-            for terms in (self.linear, self.square)
-        ]
+
+        def pick(terms: Tensor) -> Tensor:
+            lower_tail, upper_tail = terms[: depth + 1].view(-1, 2, *extra, *self.a.shape).unbind(1)
+            return torch.where(upper, upper_tail, lower_tail)
+
+        linear, square = pick(self.linear), pick(self.square)
         levels, links = (linear * x + 1).unbind(), (square * x.square()).unbind()
         value = levels[depth]
         for level in range(depth - 1, 0, -1):
