@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor, Future, as_completed
@@ -19,7 +20,7 @@ from bnpts.app.space import points
 from bnpts.app.trial import Outcome, Trial, digest, run_job
 from bnpts.errors import InputError
 from bnpts.fitting.checks import check_counts
-from bnpts.fitting.folder import locked, refuse_used
+from bnpts.fitting.folder import SETUP, locked, refuse_used
 from bnpts.fitting.plan import available_cores
 from bnpts.fitting.workers import SeparateWorkers
 from bnpts.monitor.hparams import write_hparams
@@ -66,6 +67,7 @@ def sweep(
     home = config.folder if space is None else Path()
     given = dict(zip(SECTION, (space, trials, horizon, subjects), strict=True))
     space, trials, horizon, subjects = _with_section(given, config.sweep)
+    check_counts(0, seed=config.values["seed"])
     check_counts(1, trials=trials, workers=workers)
     config = Config.read(config, {"seed": config.values["seed"] or 0})
     configs = [
@@ -136,6 +138,8 @@ def _prepare(
         if trial is not None and (folder / RECORD).exists():
             saved = json.loads((folder / RECORD).read_bytes())["figures"]
             trial, figures = (trial, {}) if "error" in saved else (None, saved)
+            if trial is not None and not (folder / SETUP).exists():  # it holds only the failure
+                shutil.rmtree(folder)
         yield _Entry(shown, config, folder, figures), trial
 
 

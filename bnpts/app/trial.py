@@ -20,6 +20,7 @@ from bnpts.fitting.backtest import hold_out
 from bnpts.fitting.fit import fit, read_panel
 from bnpts.fitting.folder import LOCK, SETUP
 from bnpts.fitting.resume import resume
+from bnpts.models.mixture import Mixture
 from bnpts.models.plain import from_plain, to_plain
 from bnpts.results.comparison import score_terms
 
@@ -29,11 +30,14 @@ Outcome = tuple[dict[str, Any], dict[str, bytes]]
 
 @dataclass(frozen=True)
 class Trial:
-    """The `arguments` of a fit, which hold its data and name no file, and any rows to score."""
+    """The `arguments` of a fit, which hold its data and name no file, and any rows to score.
+
+    Its `identity` is the model as plain data, with how often each step runs.
+    """
 
     arguments: dict[str, Any]
     held: pd.DataFrame | None
-    plain_model: object
+    identity: object
 
     @classmethod
     def of(cls, config: Config, horizon: int | None, subjects: float | None) -> "Trial":
@@ -42,7 +46,8 @@ class Trial:
         model, held = arguments["model"], None
         keys = [arguments[name] for name in ("unit", "time", "time_step")]
         panel = read_panel(model, arguments["data"], *keys)
-        plain = to_plain(model.bind(panel))
+        bound = model.bind(panel)
+        plain, steps = to_plain(bound), arguments.get("schedule", Mixture.schedule)(bound)
         model, table, step = from_plain(plain), panel.table, keys[2]
         if horizon is not None or subjects is not None:
             table, held, step = hold_out(model, panel, step, horizon, subjects)
@@ -55,7 +60,11 @@ class Trial:
             "progress": False,
         }
         # One core by default, so that the draws do not depend on the worker's machine.
-        return cls(arguments | own | {"cores": arguments["cores"] or 1}, held, plain)
+        return cls(
+            arguments | own | {"cores": arguments["cores"] or 1},
+            held,
+            [plain, [(x.name, x.every, x.repeats) for x in steps]],
+        )
 
     def digest(self) -> str:
         """Of all that decides its score."""
@@ -66,7 +75,7 @@ class Trial:
         }
         tables = [self.arguments["data"], self.held]
         return digest(
-            [self.plain_model, settings, [table is None or table_digest(table) for table in tables]]
+            [self.identity, settings, [table is None or table_digest(table) for table in tables]]
         )
 
     def job(self) -> bytes:

@@ -15,6 +15,7 @@ class Columns:
     Args:
         responses: those of them that are `counts` are whole numbers, and may be suppressed.
         others: covariates, exposures and bounds.
+        continuous: whether times that happen to be regular are still no grid.
     """
 
     unit: str | None = None
@@ -22,6 +23,7 @@ class Columns:
     responses: tuple[str, ...] = ()
     others: tuple[str, ...] = ()
     counts: tuple[str, ...] = ()
+    continuous: bool = False
 
     @property
     def names(self) -> list[str]:

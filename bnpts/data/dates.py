@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bnpts.data.table import holds_numbers, is_missing, parse_numbers, refuse
+from bnpts.data.times import infer_step
 from bnpts.errors import InputError, listing
 
 ORDERS = {
@@ -40,7 +41,7 @@ def read_times(raw: pd.Series, numbers: bool = False, order: str | None = None) 
     values = pd.Series(distinct, name=raw.name)
     if holds_numbers(values):
         times = pd.Series(parse_numbers(values), name=raw.name).replace([np.inf, -np.inf], np.nan)
-        times = times if numbers or times.hasnans else _from_digits(times)
+        times = times if numbers or times.hasnans else _from_digits(times, order)
     else:
         times = _from_text(values.astype(str), order)
     times = times.iloc[codes].set_axis(raw.index).rename(raw.name)
@@ -48,11 +49,18 @@ def read_times(raw: pd.Series, numbers: bool = False, order: str | None = None) 
     return times
 
 
-def _from_digits(times: pd.Series) -> pd.Series:
+def _from_digits(times: pd.Series, order: str | None) -> pd.Series:
     """As numbers, 202312 and 202401 would be 89 steps apart."""
-    if (times % 1 != 0).any():
-        return times
     column, setting = f"Column {times.name!r}", "If they are plain numbers, give a `time_step`."
+    if (times % 1 != 0).any():
+        hundredths = (times % 1 * 100).round(6)
+        if (
+            hundredths.isin(range(1, 13)).all()
+            and times.between(*YEARS).all()
+            and np.ptp(times) > 0.5
+        ):
+            raise InputError(f"{column} looks like a year and a month. {REMEDY} {setting}")
+        return times
     for digits, form in [(4, "%Y%m%d"), (2, "%Y%m")]:
         dated = (times // 10**digits).between(*YEARS)
         dates = pd.to_datetime(times[dated].astype(int).astype(str), format=form, errors="coerce")
@@ -63,6 +71,9 @@ def _from_digits(times: pd.Series) -> pd.Series:
                 f"{column} mixes numbers such as {times[~dated].iloc[0]:.0f} with what look like "
                 f"dates, such as {times[dated].iloc[0]:.0f}. Look for a mistyped time. {setting}"
             )
+    if (times % 10_000).between(*YEARS).all() and times.between(1e6, 3.2e7).all():
+        parts = times.astype(int).astype(str).str.zfill(8)
+        return _from_text(parts.str.replace(r"(..)(..)", r"\1-\2-", n=1, regex=True), order)
     for digits, most, word in [(4, 1231, "a date"), (2, 53, "a week"), (1, 4, "a quarter")]:
         year, rest = np.divmod(times, 10**digits)
         if year.between(*YEARS).all() and rest.between(1, most).all() and year.nunique() > 1:
@@ -82,6 +93,8 @@ def _from_text(text: pd.Series, order: str | None) -> pd.Series:
                 f"In column {text.name!r}, {listing(text)} may be days or years. {REMEDY}"
             )
     if text.str.match(r"\d{4}-\d\d-\d\d").all():
+        if text.str.fullmatch(r".{10}[T ]00:00[:.0]*(Z|[+-][\d:]+)").all():  # days, in any zone
+            text = text.str[:10]
         return pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True).dt.tz_localize(
             None
         )
@@ -95,6 +108,9 @@ def _from_text(text: pd.Series, order: str | None) -> pd.Series:
     dates = readings[form]
     if not dates.hasnans:
         _refuse_rivals(text, dates, [other for other in readings.values() if not other.hasnans])
+    months = np.unique(12 * dates.dt.year + dates.dt.month)
+    if form == "%b-%y" and not dates.hasnans and infer_step(np.diff(months)) is None:
+        raise InputError(f"In column {text.name!r}, {listing(text)} may be days or years. {REMEDY}")
     if "%y" in form and (dates.dt.year > pd.Timestamp.now().year + 1).any():
         raise InputError(f"Column {text.name!r} leaves the century in doubt. Write years in full.")
     clock = pd.to_datetime(

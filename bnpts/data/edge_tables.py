@@ -42,6 +42,8 @@ def labelled_matrix(cells: pd.DataFrame) -> tuple[np.ndarray, pd.Index | None] |
 def edge_pairs(cells: pd.DataFrame, units: pd.Index) -> pd.DataFrame:
     """Two columns of ids as text. One may be empty, for an island."""
     cells = cells.apply(_text).dropna(how="all").reset_index(drop=True)
+    if cells.empty:
+        raise InputError("The edge list has no pair of neighbours.")
     known = set(ids.by_plain(units))
     is_unit = cells.map(lambda name: isinstance(name, str) and ids.plain(name) in known)
     ends = cells[_end_columns(cells, is_unit)]

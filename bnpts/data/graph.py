@@ -1,6 +1,7 @@
 """Which of a table's areas are neighbours."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -132,6 +133,10 @@ def _check_overlap(absent: pd.Index, extra: pd.Index, units: pd.Index, complete:
             f"The graph lacks {listing(absent, 10)}, which the table has.{others} Add them to it, "
             "drop their rows, or list them in `islands=` if they have no neighbours."
         )
+    for name in extra:
+        parts = re.split(r"[\s,;|'\"\[\]()]+", name.strip("[]()'\""))
+        if len(parts) > 1 and units.isin(parts).sum() > 1:
+            raise InputError(f"The graph lists several areas as {name!r}. Give one pair a row.")
     letters = {_letters(name): name for name in extra}
     for name in absent:
         if other := letters.get(_letters(name)):
@@ -149,6 +154,6 @@ def _extend(units: pd.Index, extra: pd.Index) -> pd.Index:
     """All the areas, as whole numbers if the units are and the others can be, else as text."""
     if not len(extra):
         return units
-    if pd.api.types.is_integer_dtype(units) and extra.str.fullmatch(ids.WHOLE_NUMBER).all():
+    if pd.api.types.is_numeric_dtype(units) and extra.str.fullmatch(ids.WHOLE_NUMBER).all():
         return units.append(extra.astype(int))
     return units.astype(str).append(extra)

@@ -1,5 +1,7 @@
 """Where a table lies in a grid: below any title, and above any notes."""
 
+import re
+
 import pandas as pd
 
 from bnpts.data import wonder
@@ -8,6 +10,8 @@ from bnpts.data.files import head
 from bnpts.errors import InputError, listing
 
 TOTAL = r"(?i)(grand |sub-?)?totals?:?"
+PROSE = r"^\*|[^\W\d]:( |$)|([^\W\d]\S* +){5}"
+"""A footnote's star, a word and a colon, or a whole sentence."""
 MOST_NOTES = 200
 
 
@@ -30,7 +34,7 @@ def find_table(cells: pd.DataFrame, columns: Columns) -> tuple[pd.DataFrame, lis
 
     again = body[body[named[0]].isin([header[named[0]]])]
     body = body.drop(again.index[(again[named] == header[named]).all(axis=1)])
-    notes = _notes(body, len(named))
+    notes = _notes(body, columns.adopt(body[named].set_axis(header[named], axis=1)), columns)
     body = body.drop(notes)
     if (extra := body.loc[:, body.columns > named[-1]].notna().any(axis=1)).any():
         raise InputError(
@@ -50,16 +54,23 @@ def _is_data(row: list[str], header: list[str]) -> bool:
     return sum(map(bool, row)) == sum(map(bool, header)) and 2 * numbers > sum(map(bool, row))
 
 
-def _notes(body: pd.DataFrame, width: int) -> pd.Index:
-    """The lines of comments, and those at the end that are totals or have no number."""
-    first, alone = body.iloc[:, 0].astype(str), body.iloc[:, 1:].isna().all(axis=1)
-    notes = list(body.index[first.str.startswith("#", na=False) & alone & (width > 1)])
-    for line, row in body.drop(notes).iloc[: -MOST_NOTES - 1 : -1].iterrows():
-        words = row.dropna().astype(str)
-        total = words.head(2).str.fullmatch(TOTAL).any() and (first == first[line]).sum() <= 1
-        prose = len(words) < width and " " in words.iloc[0] and (first == first[line]).sum() == 1
-        wordy = ":" in words.iloc[0] or pd.to_numeric(words, errors="coerce").isna().all()
-        if not (total or (prose and wordy)):
+def _notes(body: pd.DataFrame, table: pd.DataFrame, columns: Columns) -> pd.Index:
+    """The lines of comments, and those at the end that are totals or prose."""
+    first, wanted = body.iloc[:, 0].astype(str), table.loc[:, table.columns.isin(columns.names)]
+    marked = first.str.match("#(?!N/A)", na=False)
+    comments = marked & (first.str.startswith("# ", na=False) | (body.count(axis=1) == 1))
+    if 0 < 2 * (doubtful := marked & ~comments).sum() < len(body):
+        raise InputError(
+            f"Line {listing(body.index[doubtful])} begins with #. Remove the line if it is a "
+            "comment, and else the #."
+        )
+    notes = list(body.index[comments])
+    for line in body.index[~comments][: -MOST_NOTES - 1 : -1]:
+        words, cells = body.loc[line].dropna().astype(str), wanted.loc[line].dropna()
+        total = words.head(2).str.fullmatch(TOTAL).any()
+        responses = pd.to_numeric(cells[cells.index.isin(columns.responses)], errors="coerce")
+        prose = re.search(PROSE, words.iloc[0]) or (cells.empty and len(wanted.columns) > 1)
+        if (first == first[line]).sum() > 1 or not (total or (prose and responses.isna().all())):
             break
         notes.append(line)
     return pd.Index(sorted(notes))

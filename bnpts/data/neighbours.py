@@ -48,6 +48,8 @@ def read_neighbours(source: Any, units: pd.Index) -> Neighbours:
         links = networkx.to_scipy_sparse_array(source.to_undirected())
         return _from_matrix(links, pd.Index(list(source), tupleize_cols=False))
     if isinstance(source, Mapping):
+        if not all(pd.api.types.is_list_like(others) for others in source.values()):
+            raise InputError("In a dict of neighbours, each area has a list of them.")
         return _from_lists({str(name): list(map(str, others)) for name, others in source.items()})
     if isinstance(source, list | tuple | np.ndarray | torch.Tensor):
         source = np.asarray(source, dtype=object if isinstance(source, list | tuple) else None)
@@ -68,7 +70,13 @@ def _from_file(file: TableFile, units: pd.Index) -> Neighbours:
             return _from_bugs(text)
         if file.suffix == ".gal" or re.match(r"\d+\s*\n\s*\S+\s+\d+\s", text):
             return _from_gal(text, file)
-    return _from_cells(read_grid(file, partial(unit_score, units)).cells, units)
+    cells = read_grid(file, partial(unit_score, units)).cells
+    if cells.shape[1] == 2 and list(map(str, cells.iloc[0])) == ["0", "1"] and len(cells) > 2:
+        raise InputError(
+            f"The first line of {file}, 0 and 1, may be pandas' header or a pair. Begin the file "
+            "with a header in words, such as 'area,neighbour'."
+        )
+    return _from_cells(cells, units)
 
 
 def _from_frame(frame: pd.DataFrame, units: pd.Index) -> Neighbours:
@@ -83,7 +91,10 @@ def _from_frame(frame: pd.DataFrame, units: pd.Index) -> Neighbours:
     body = frame.convert_dtypes().astype(object).set_axis(range(frame.shape[1]), axis=1)
     if isinstance(frame.columns, pd.RangeIndex):
         return _from_cells(body, units)
-    if frame.shape[1] == 2 and frame.columns.astype(str).isin(units).any() and len(units) > 2:
+    if (
+        frame.shape[1] == 2
+        and frame.columns.astype(str).map(ids.plain).isin(units.map(ids.plain)).any()
+    ):
         raise InputError(
             f"The edge list's header, {listing(frame.columns)}, names an area. Read its file "
             "without a header, so that no pair is lost."

@@ -49,7 +49,7 @@ class Panel:
         columns = dataclasses.replace(columns, unit=unit, time=time)
         table, remarks = read_table(data, columns)
         times = _times(table, time, numbers=str(time_step).replace(".", "").isdigit())
-        timeline = Timeline.of(times, None if time is None else time_step)
+        timeline = Timeline.of(times, None if time is None else time_step, columns.continuous)
         timeline.points  # noqa: B018  # which refuses a grid of mostly empty steps
         panel = cls(table, columns, timeline, timeline.calendar.count(times), remarks)._ordered(
             times
@@ -84,7 +84,8 @@ class Panel:
             own = self.column(self.unit)
             tables.refuse(own, own.isna().to_numpy(), "is empty", "Give every row a unit.")
             keys.insert(0, ids.ranks(own))
-        dated = {str(self.time): times.array} if times.dtype.kind == "M" else {}
+        kinds = "" if self.time is None else times.dtype.kind + self.column(self.time).dtype.kind
+        dated = {str(self.time): times.array} if set(kinds) & set("Mm") else {}
         return self.assign(dated).rows(np.lexsort(keys))
 
     @property
@@ -123,6 +124,15 @@ class Panel:
         if timeline.step is None:
             return np.append(timeline.points, np.setdiff1d(self.moments, timeline.points))
         return timeline.at(np.arange(max(len(timeline), self.times.max(initial=0) + 1)))
+
+    @property
+    def places(self) -> np.ndarray:
+        """`times` in the order of time. Off a grid, later ones count steps of the usual length."""
+        timeline = self.timeline
+        if timeline.step is not None:
+            return self.times
+        beyond = ((self.moments - timeline.points[-1]) / timeline.usual_step).round().astype(int)
+        return np.searchsorted(timeline.points, self.moments) + (beyond - 1).clip(min=0)
 
     def grid_size(self, needed_by: str, remedy: str = "use the visit number as the time") -> int:
         """The number of steps in the timeline, which must be a grid."""

@@ -72,18 +72,19 @@ class Timeline:
     calendar: Calendar
     seen: np.ndarray
     given_step: float | None
+    continuous: bool
 
     @classmethod
-    def of(cls, times: pd.Series, step: float | str | None = None) -> "Timeline":
+    def of(cls, times: pd.Series, step: float | str | None, continuous: bool) -> "Timeline":
         calendar, given = (
             (Calendar.of(times), None) if step is None else _read_step(step, Calendar.of(times))
         )
-        return cls(calendar, np.unique(calendar.count(times)), given)
+        return cls(calendar, np.unique(calendar.count(times)), given, continuous)
 
     @cached_property
     def step(self) -> float | None:
         """The step of the grid that the times lie on, or None."""
-        step = infer_step(np.diff(self.seen))
+        step = None if self.continuous and len(self.seen) > 1 else infer_step(np.diff(self.seen))
         regular = step is not None and whole((self.seen - self.seen[0]) / step).all()
         return self.given_step or (step if regular else None)
 

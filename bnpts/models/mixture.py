@@ -83,7 +83,9 @@ class Mixture(torch.nn.Module):
     def columns(self, unit: str | None = None, time: str | None = None) -> Columns:
         """What it looks for in a table."""
         responses, others = tuple(self.kernel.responses), (*self.covariates, *self.kernel.inputs())
-        return Columns(unit, time, responses, others, responses * self.kernel.counts_events)
+        clocks = {part.clock for part in self.modules() if isinstance(part, Part)} - {None}
+        counts = responses * self.kernel.counts_events
+        return Columns(unit, time, responses, others, counts, continuous=clocks == {"continuous"})
 
     def read(
         self, data: TableLike, unit: str | None, time: str | None, time_step: float | str | None

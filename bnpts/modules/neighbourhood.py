@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bnpts.data.graph import Areas, Graph, GraphLike
+from bnpts.data.ids import as_text
 from bnpts.data.panel import Panel
 from bnpts.errors import listing
 
@@ -23,17 +24,17 @@ class Neighbourhood:
     def bind(self, panel: Panel, fitted: Panel) -> None:
         """`fitted` are the rows that have a response."""
         self.graph = Graph.read(self.source, panel.units("A graph"), self.areas, self.islands)
-        self.unseen = self.graph.areas.astype(str).difference(fitted.units("").astype(str))
+        self.unseen = as_text(self.graph.areas).difference(as_text(fitted.units("")))
 
     def place(self, rows: Panel) -> np.ndarray:
         """Each row's area."""
-        area = self.graph.areas.astype(str).get_indexer(rows.units("A graph").astype(str))
+        area = as_text(self.graph.areas).get_indexer(as_text(rows.units("A graph")))
         rows.refuse(str(rows.unit), area < 0, "is not in the fitted graph", "Add it, and refit.")
         return area
 
     def arguments(self) -> dict[str, object]:
         """The graph as it was read, since its file may move or change."""
-        names = self.graph.areas.astype(str).to_numpy()
+        names = as_text(self.graph.areas).to_numpy()
         pairs = np.concatenate([names[self.graph.edges.T], np.stack([names, names], 1)])
         graph = pd.DataFrame(pairs, columns=["<area>", "<neighbour>"])
         return {"graph": graph, "areas": None, "islands": ()}

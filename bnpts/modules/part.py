@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, Protocol, Self
+from typing import ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -123,6 +123,8 @@ class Part(torch.nn.Module):
     """
 
     kinds: ClassVar[dict[str, type["Part"]]] = {}
+    clock: Literal["grid", "continuous"] | None = None
+    """How it measures time, if it does."""
     anchor: Tensor
     _call: tuple[tuple[object, ...], dict[str, object]]
 

@@ -77,7 +77,7 @@ def _score_rows(
     def cells(panel: Panel, name: str) -> pd.DataFrame:
         exposure = kernel.exposure(panel)
         return panel.keys().assign(
-            step=panel.times,
+            step=panel.places,
             response=name,
             exposure=exposure if kernel.counts_events else np.nan,
             value=panel.numbers(name) / exposure,

@@ -72,7 +72,7 @@ def _findings(result: "Result", geojson: object) -> Iterator[str]:
                     for name in model.kernel.responses
                 ),
             ]
-        if model.by_unit and len(panel.timeline) > 1 and panel.timeline.step:
+        if model.by_unit and len(panel.timeline) > 1:
             yield from ["<h2>Forecast</h2>", _image(plot.forecast(), "Forecasts")]
 
     parameters = result.cluster_parameters()

@@ -126,7 +126,7 @@ def forecast(draws: Draws, horizon: int, table: TableLike | None, interval: floa
     figures = [
         part.rows.keys().assign(
             **{name: part.rows.column(name).to_numpy() for name in shown},
-            step=part.rows.times - len(panel.timeline) + 1,
+            step=part.rows.places - len(panel.timeline) + 1,
             response=name,
             **describe(values, interval, median=True),
         )

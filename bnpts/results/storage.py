@@ -87,6 +87,10 @@ def pack(table: pd.DataFrame) -> xr.Dataset:
                 else np.array(values.tolist())
             )
         else:
+            if values.dtype == object:  # a column that the model does not read may hold anything
+                values = values.map(
+                    lambda cell: cell if pd.api.types.is_scalar(cell) else str(cell)
+                )
             coded = values.astype("category").cat
             data = coded.codes.to_numpy()
             about |= {"levels": coded.categories.tolist(), "category": values.dtype == "category"}

@@ -63,6 +63,16 @@ def test_trials_are_ranked_and_only_missing_ones_run_again(tmp_path):
     assert sweep(tmp_path, {ALPHA: [5]}, changed)[1] == 1
 
 
+def test_a_trial_whose_worker_was_lost_is_run_again(tmp_path):
+    class Losing(ThreadPoolExecutor):
+        def submit(self, *call):
+            return super().submit(lambda: 1 / 0)
+
+    lost = bnpts.sweep(config(), {ALPHA: [1]}, out=tmp_path, executor=Losing(1))
+    assert "ZeroDivisionError" in lost.error.item()
+    assert bnpts.sweep(config(), {ALPHA: [1]}, out=tmp_path).error.isna().all()
+
+
 def test_a_held_out_score_is_that_of_a_backtest(tmp_path):
     table, _ = sweep(tmp_path, {"model.effects": [[bnpts.Regression("x")]]}, horizon=1)
     model = bnpts.Mixture(config()["model"].weights, designs.normal(), [bnpts.Regression("x")])

@@ -23,6 +23,8 @@ def labels(times):
         ["Saturday, December 30th, 2023", "Sat, Jan 6, 2024"],
         ["12/30/2023 12:00:00 AM", "1/6/2024 0:00"],
         [20231230, 20240106],
+        ["30122023", "06012024"],
+        ["2023-12-30T00:00:00+01:00", "2024-01-06T00:00:00+02:00"],
     ],
 )
 def test_days(times):
@@ -70,6 +72,8 @@ def test_weeks_seasons_and_labels(times, expected):
         ([2001, 2002, 2003, 20004], "jump from 2003 to 20004"),
         ([202352, 202401], "a year and a week"),
         (["Jan", "Feb"], "is not a time"),
+        (["Jan 07", "Jan 14", "Jan 21", "Feb 04"], "may be days or years"),
+        ([2023.11, 2023.12, 2024.01], "a year and a month"),
     ],
 )
 def test_doubtful_times_are_refused(times, message):

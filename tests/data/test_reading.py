@@ -101,6 +101,7 @@ def test_frames_workbooks_and_parquet_agree(tmp_path):
         (CLEAN.replace("NA,", '"NA,'), "stray quote"),
         ("area,2019,2020,2021\na,1,2,3\n", "times in columns"),
         ("\n\n", "empty"),
+        (CLEAN.replace("NA,", "#NA,"), "Line 3 begins with #"),
         ("area,year\n", "no rows"),
     ],
 )
@@ -177,3 +178,12 @@ def test_a_written_table_reads_back_in_any_order(tmp_path_factory, rows, marks, 
     shuffled = table.iloc[chance.sample(range(len(table)), len(table))]
     shuffled.to_csv(path, sep=marks[0], decimal=marks[1], encoding=encoding, index=False)
     pd.testing.assert_frame_equal(contents(path), contents(table), check_exact=True)
+
+
+def test_last_rows_with_empty_cells_are_not_taken_for_notes(tmp_path):
+    hours = pd.DataFrame({"t": pd.date_range("2024", periods=9, freq="h"), "y": 1.0, "note": None})
+    hours.loc[7:, "y"] = np.nan
+    hours.to_csv(tmp_path / "t.csv", index=False)
+    model = Mixture(DirichletSticks(), NormalKernel("y"))
+    assert len(model.read(tmp_path / "t.csv", None, "t", None)) == 9
+    assert len(contents(saved(tmp_path, CLEAN + "New York,2020,,,\n"))) == 5

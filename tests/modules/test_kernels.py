@@ -97,3 +97,19 @@ def test_subjects_change_regime():
     assert result.forecast()["median"].to_numpy() == pytest.approx(0.7 * y[-1], abs=0.15)
     assert len(result.predict(pd.DataFrame({"y": [10.0]}), horizon=2).quantiles) == 3
     assert result.progression(response="y", change=-0.2, horizon=1).probability.median() > 0.5
+
+
+@pytest.mark.parametrize("times", [[0, 1, 2, 3, 4], [0, 1, 2.5, 4, 9]])
+def test_continuous_time_answers_at_any_time(times):
+    table = pd.DataFrame({"t": np.repeat(times, 4), "y": RNG(0).normal(size=20)})
+    weights = LatentSticks(bnpts.ContinuousTime(), BetaPIT(), 3)
+    result = fit(bnpts.NormalKernel("y"), table, weights, time="t", warmup=2, draws=4)
+    asked = pd.DataFrame({"t": [-1, 3.3, times[-1] + 3 * np.median(np.diff(times))]})
+    assert result.forecast(table=asked).step.tolist() == [-4, 0 if times[-1] == 4 else -1, 3]
+
+
+def test_regimes_are_forecast_from_uneven_visits():
+    table = pd.DataFrame({"u": np.repeat([1, 2], 5), "t": [0, 1, 3, 6, 10, 0, 2, 5, 7, 10]})
+    table["y"], weights = RNG(0).normal(size=10), LatentSticks(AR1(), BetaPIT(), 3)
+    result = fit(bnpts.VARKernel("y"), table, weights, unit="u", time="t", warmup=2, draws=4)
+    assert result.forecast().t.tolist() == [12, 12]

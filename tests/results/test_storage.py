@@ -85,3 +85,13 @@ def test_exported_text_is_no_formula(disease, tmp_path):
     table = pd.read_csv(tmp_path / "risk.csv")
     assert {"'=1+1", "<script>", "$x_1$"} <= set(table.area)
     assert (table.change == -1.5).all()
+
+
+def test_odd_columns_and_ids_survive(tmp_path):
+    table = pd.DataFrame({"u": [1.0, 2, 1, 2], "t": pd.to_timedelta([0, 0, 7, 7], unit="D")})
+    table = table.assign(y=[1.0, 2, 3, 5], tags=[["a"]] * 4)
+    effects = [bnpts.LerouxCAR([(1, 2), (2, 3), (3, 4)])]
+    model = bnpts.Mixture(bnpts.DirichletSticks(truncation=2), bnpts.NormalKernel("y"), effects)
+    result = bnpts.fit(model, table, unit="u", time="t", warmup=2, draws=4, progress=False)
+    fitted = bnpts.load(result.save(tmp_path)).fitted()
+    assert (fitted.u.nunique(), fitted.t.max()) == (4, 7)

@@ -32,6 +32,7 @@ class Trend(Effect):
         level, slope: by default half-Normal, at 0.25 and 0.1 times the location's spread.
     """
 
+    clock = "grid"
     time: Tensor
     pieces: Tensor
 

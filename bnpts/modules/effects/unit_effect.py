@@ -39,7 +39,7 @@ class UnitEffect(Effect):
         self.given, self.drifts = (scale, drift), drift != 0
         self.scale = Scalar(self.key("unit_scale"), 1.0 if scale is None else scale)
         self.drift = Scalar(self.key("unit_drift"), drift or 1.0)
-        self.paths = self.key("unit_effect")
+        self.paths, self.clock = self.key("unit_effect"), "grid" if self.drifts else None
 
     def bind(self, panel: Panel, observed: np.ndarray, scale: Scale) -> None:
         self.fitted = pd.Index(panel.units("UnitEffect").unique().astype(str)).sort_values()

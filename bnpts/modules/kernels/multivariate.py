@@ -71,8 +71,8 @@ class MultivariateNormalKernel(RowKernel):
         name: str | None = None,
     ) -> None:
         super().__init__("", name)
-        self.responses = list(responses)
-        if isinstance(responses, str) or not 1 < len(responses) == len(set(responses)):
+        self.responses = list(responses) if isinstance(responses, list | tuple) else []
+        if not 1 < len(self.responses) == len(set(self.responses)):
             raise InputError(
                 f"This kernel needs two or more distinct responses, not {responses!r}."
             )

@@ -24,6 +24,7 @@ class ContinuousTime(Process):
             default log-uniform, from a tenth of the median gap to 100 times the data's span.
     """
 
+    clock = "continuous"
     gaps: Tensor
     order: Tensor
 

@@ -11,6 +11,8 @@ from bnpts.numerics.markov import GaussianChain
 class Independent(Process):
     """`eps[t] ~ N(0, 1)`, independently. Times still share their atoms, and need no grid."""
 
+    clock = None
+
     def __init__(self, name: str | None = None) -> None:
         super().__init__(name)
 

@@ -1,5 +1,7 @@
 """The interface of a latent process."""
 
+from typing import Literal
+
 import numpy as np
 from torch import Generator, Tensor
 
@@ -14,6 +16,7 @@ from bnpts.numerics.paths import PathLaw
 class Process(Part):
     """A Gaussian process, N(0, 1) at each position. Positions run by time, `per_time` to each."""
 
+    clock: Literal["grid", "continuous"] | None = "grid"
     markov = True
     """Whether its law is a `GaussianChain`, which a particle filter can follow."""
     per_time = 1

@@ -22,6 +22,7 @@ class MarkovSticks(Weights):
     From that alone, particle filters give its start and carry it through swaps and splits.
     """
 
+    clock = "grid"
     moves_in_time = True
     swap_every = 8  # each takes two filters
 

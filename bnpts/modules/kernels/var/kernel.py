@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -93,6 +94,11 @@ class VARKernel(Kernel):
     def bind(self, panel: Panel) -> Panel:
         visits = Visits.of(panel)
         self.spacing = Spacing.of(visits)
+        if not self.allocates_subjects and (step := panel.timeline.step):
+            # Future visits need weights, which lie on the table's own grid.
+            self.spacing = replace(
+                self.spacing, step=step * max(1, round(self.spacing.step / step))
+            )
         rows = self.arrange(panel)
         visits = Visits.of(rows)
         y = pd.DataFrame(visits.responses(self.responses))
