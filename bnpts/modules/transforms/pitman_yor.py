@@ -14,8 +14,8 @@ class PitmanYorPIT(Transform):
 
     Args:
         alpha: by default Gamma(2, 2).
-        discount: by default Beta(1, 9). A larger one gives more small clusters, and from about
-            0.3 needs a truncation in the hundreds.
+        discount: by default Beta(1, 9). A larger one gives more small clusters, and on thousands
+            of rows a truncation in the hundreds.
     """
 
     def __init__(
