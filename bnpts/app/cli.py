@@ -95,6 +95,9 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--interval", type=float, default=0.9, metavar="P", help="its level (0.9)")
     predict.add_argument("--response", metavar="NAME", help="rank patients by a change in this")
     predict.add_argument("--change", type=float, metavar="X", help="that change, such as -3")
+    predict.add_argument(
+        "--since", choices=["first", "latest"], default="first", help="which visit"
+    )
 
     compare = command("compare", "rank runs on the same data by LPML")
 

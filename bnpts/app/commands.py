@@ -55,7 +55,9 @@ def predict(given: Namespace) -> None:
     if given.response is None:
         table = result.forecast(given.horizon, given.data, given.interval)
     else:
-        options = {name: getattr(given, name) for name in ("response", "change", "horizon")}
+        options = {
+            name: getattr(given, name) for name in ("response", "change", "horizon", "since")
+        }
         table = result.progression(given.data, **options)
     if not result.converged:
         print(f"Warning: {result.verdict}", file=sys.stderr)

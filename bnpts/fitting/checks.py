@@ -11,6 +11,7 @@ ANSWERS = (
     *FIGURES,
     *("median", "step", "response", "value", "level", "cluster", "probability", "observed"),
     *("rate", "exposure", "method", "since", "farthest", "fewest", "most", "surprise"),
+    "censored",
 )
 """The columns that answers put beside the unit and the time."""
 

@@ -21,6 +21,7 @@ BATCH_BYTES = 400_000_000
 SHARED_FROM = 30_000_000
 """Table entries times sweeps, counting a small table as `SMALL_TABLE`, that repay a worker."""
 SMALL_TABLE = 20_000
+"""Table entries, over all chains, that cost next to nothing beside a sweep's fixed overhead."""
 NESTED_FROM = 128
 """Chains from which they share starts, in at least `SUPERCHAINS` groups."""
 SUPERCHAINS = 16
@@ -74,9 +75,8 @@ def make_plan(
     else:
         sticks = model.components * model.weights.groups
         room = min(BATCH_BYTES // footprint.working, TABLE_BUDGET // sticks)
-        cores = cores or (
-            available_cores() if max(table, SMALL_TABLE) * sweeps >= SHARED_FROM else 1
-        )
+        long = max(table, SMALL_TABLE) * sweeps >= SHARED_FROM
+        cores = cores or (available_cores() if long and table * (chains or 8) > SMALL_TABLE else 1)
         # More chains give more draws a second, but each must still run as long to converge.
         wanted = 16 * cores if sweeps < math.inf else max(8, 4 * cores)
         chains = chains or int(np.clip(min(wanted, TABLE_BUDGET // table * cores), 4, 64))

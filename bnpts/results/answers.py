@@ -97,6 +97,7 @@ class Answers:
     ) -> pd.DataFrame:
         """Each unit's response, and a count's rate, for `horizon` steps after the data.
 
+        Where nothing in the model tells units apart, all share one forecast, and it has no unit.
         Covariates are carried forward, and exposures follow a line fitted to each unit's logs.
 
         Args:
@@ -127,13 +128,14 @@ class Answers:
         response: str,
         change: float,
         horizon: int,
-        since: Literal["latest", "first"] = "latest",
+        since: Literal["first", "latest"] = "first",
     ) -> pd.DataFrame:
         """Subjects ranked by the probability that `response` changes by more than `change`.
 
         Args:
             table: as for `predict`.
-            change: negative for a fall, measured `since` the latest or the first visit.
+            change: negative for a fall, measured `since` the first or the latest visit. From the
+                latest, a subject who was lucky there ranks high, just by regression to the mean.
 
         Returns:
             The `probability` of that at some visit within the horizon; the same `within_k` steps,

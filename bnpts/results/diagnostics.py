@@ -64,8 +64,8 @@ def verdict(table: pd.DataFrame) -> str:
     if len(names := worst.index[worst.status == "chains disagree"]):
         return (
             f"NOT CONVERGED: the chains disagree on {listing(names)} ({figures}). Do not rely on "
-            "these, or on what depends on them. If more draws do not help, the posterior has "
-            "separate modes, and the chains do not weigh them correctly."
+            "these, or on what depends on them. If more draws do not help, the posterior may have "
+            "separate modes, which the chains do not weigh correctly."
         )
     if len(names := worst.index[worst.status != "ok"]):
         return (

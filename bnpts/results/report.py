@@ -55,11 +55,14 @@ def _findings(result: "Result", geojson: object) -> Iterator[str]:
                 "<h2>Risk</h2>",
                 _paragraph("The highest risks at the last time, relative to its pooled rate."),
             ]
-            factor, top = per_exposure(risk.rate), risk.nlargest(10, "relative_risk")
+            factor, top = (
+                per_exposure(risk.rate),
+                risk[~risk.censored].nlargest(10, "relative_risk"),
+            )
             words = {"relative_risk_lower": "2.5%", "relative_risk_upper": "97.5%"}
             words |= {"rate": f"rate per {factor:,.0f}", "exceedance": "P(risk > 1)"}
             top = top.assign(rate=top.rate * factor).drop(
-                columns=["observed", "rate_lower", "rate_upper"]
+                columns=["observed", "censored", "rate_lower", "rate_upper"]
             )
             yield _table(top.rename(columns=words))
             if geojson is not None:

@@ -97,7 +97,7 @@ class Result(Answers):
             "draws, so the truncation limits the clusters."
         )
         limited = crowded > CROWDED and self.model.truncation > 1
-        cut = f" The run was interrupted after {self.settings.draws:,} draws a chain."
+        cut = f" It was interrupted after {self.settings.draws * self.settings.thin:,} sweeps."
         return (
             diagnostics.verdict(self.diagnosis) + note * limited + cut * self.settings.interrupted
         )

@@ -1,6 +1,7 @@
 """Levels, rates and forecasts of rows, for kernels that allocate each row."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -55,7 +56,7 @@ def fitted(draws: Draws, interval: float) -> pd.DataFrame:
     kernel = row_kernel(draws.model)
     flat = (level.reshape(len(level), -1) for level in levels(draws, panel))
     figures = [pd.DataFrame(describe(level, interval)) for level in flat]
-    keys = panel.keys().assign(observed=kernel.observed(panel))
+    keys = _marked(kernel, panel)
     if len(kernel.responses) > 1:
         keys = keys.merge(pd.DataFrame({"response": kernel.responses}), how="cross")
         keys["observed"] = panel.known(kernel.responses).ravel()
@@ -77,7 +78,15 @@ def risk(draws: Draws, threshold: float, reference: float | None, interval: floa
         if word != "sd"
     }
     exceedance = (ratios > threshold).mean(0)
-    return panel.keys().assign(observed=kernel.observed(panel), **figures, exceedance=exceedance)
+    return _marked(kernel, panel).assign(**figures, exceedance=exceedance)
+
+
+def _marked(kernel: RowKernel, panel: Panel) -> pd.DataFrame:
+    """The rows' keys, with whether the fit saw each and, for a count, saw only its bounds."""
+    keys = panel.keys().assign(observed=kernel.observed(panel))
+    if kernel.counts_events:
+        keys["censored"] = keys.observed & ~panel.known(kernel.responses)[:, 0]
+    return keys
 
 
 def _pooled(rates: np.ndarray, exposure: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -120,6 +129,9 @@ def forecast(draws: Draws, horizon: int, table: TableLike | None, interval: floa
     if table is None:
         size = len(model.panel.timeline)
         panel = carried_to(model, np.arange(size, size + horizon))
+        if not (model.by_unit or inputs(model)):  # units' forecasts would differ only by noise
+            panel = panel.rows(np.unique(panel.moments, return_index=True)[1])
+            panel = replace(panel, columns=replace(panel.columns, unit=None))
     else:
         panel = read_rows(model, table)
     shown = [name for name in inputs(model) if panel.unit is None and name != panel.time]

@@ -48,7 +48,7 @@ def short_chunks(monkeypatch):
 
 @pytest.mark.parametrize("name", designs.MODELS)
 def test_ctrl_c_returns_the_draws_so_far_and_resume_the_rest(name, tmp_path, short_chunks):
-    with pytest.warns(bnpts.ConvergenceWarning, match="interrupted after 10 draws"):
+    with pytest.warns(bnpts.ConvergenceWarning, match="interrupted after 10 sweeps"):
         part = fit(name, out=tmp_path, callbacks=[Stop(40)])
     whole = fit(name)
     assert part.posterior.equals(whole.posterior.isel(draw=slice(10)))

@@ -96,7 +96,12 @@ def test_subjects_change_regime():
     assert ((regimes == 1) == falling[1:]).to_numpy().mean() > 0.98
     assert result.forecast()["median"].to_numpy() == pytest.approx(0.7 * y[-1], abs=0.15)
     assert len(result.predict(pd.DataFrame({"y": [10.0]}), horizon=2).quantiles) == 3
-    assert result.progression(response="y", change=-0.2, horizon=1).probability.median() > 0.5
+    assert (
+        result.progression(
+            response="y", change=-0.2, horizon=1, since="latest"
+        ).probability.median()
+        > 0.5
+    )
 
 
 @pytest.mark.parametrize("times", [[0, 1, 2, 3, 4], [0, 1, 2.5, 4, 9]])

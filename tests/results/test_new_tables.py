@@ -110,3 +110,13 @@ def test_a_back_test_keeps_the_whole_tables_step():
     model = Mixture(bnpts.LatentSticks(bnpts.AR1(), bnpts.BetaPIT(), 3), NormalKernel("y"))
     held = bnpts.backtest(model, table, unit="id", time="t", horizon=3, **QUICK)
     assert set(held.predictions.t) == set(days[3:])
+
+
+def test_censored_counts_are_marked_in_risks(disease):
+    assert disease.risk().censored.sum() == len(disease.model.kernel.hidden) > 0
+
+
+def test_units_that_nothing_tells_apart_share_one_forecast():
+    model = bnpts.Mixture(bnpts.DirichletSticks(truncation=2), bnpts.NormalKernel("y"))
+    ahead = bnpts.fit(model, np.eye(3), warmup=2, draws=4, progress=False).forecast(2)
+    assert (ahead.time.tolist(), "unit" in ahead) == ([3, 4], False)

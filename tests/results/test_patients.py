@@ -108,7 +108,7 @@ def test_progression_matches_the_closed_form_one_step_ahead():
         result.parameters[name].flatten().numpy() for name in ("dynamics", "noise_covariance")
     )
     new = pd.DataFrame({"visit": [1, 2], "y1": [5.0, 4.0]})
-    row = result.progression(new, response="y1", change=0.5, horizon=1).iloc[0]
+    row = result.progression(new, response="y1", change=0.5, horizon=1, since="latest").iloc[0]
     assert row.probability == pytest.approx(
         stats.norm(4 * phi, variance**0.5).sf(4.5).mean(), abs=0.045
     )

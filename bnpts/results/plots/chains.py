@@ -23,7 +23,7 @@ def marginals(named: dict[str, np.ndarray]) -> Picture:
     figure, axes = panels(len(named), columns=4, size=(2.6, 2.1))
     for ax, (name, draws) in zip(axes, named.items(), strict=True):
         values, counts = np.unique(draws.round(10), return_counts=True)
-        if len(values) <= 40:
+        if len(values) <= 40 or (values % 1 == 0).all():
             ax.bar(values, counts / draws.size, 0.8 * np.diff(values).min(initial=1), color=INK)
         else:
             ax.hist(
@@ -34,8 +34,9 @@ def marginals(named: dict[str, np.ndarray]) -> Picture:
                 color=INK,
             )
         low, middle, high = map(rounded, np.quantile(draws, [0.025, 0.5, 0.975]))
-        ax.set_title(f"{_wrap(name)}\n{middle} (95%: {low} to {high})", fontsize=9)
+        ax.set_title(f"{_wrap(name)}\nmedian {middle} ({low} to {high})", fontsize=9)
         ax.set_yticks([])
+        ax.locator_params("x", nbins=4)
         ax.spines["left"].set_visible(False)
     return figure
 

@@ -65,5 +65,7 @@ class Plots:
             risk = risk[times == str(time)]
             if risk.empty:
                 raise InputError(f"The data have no time {time!r}.")
-        title = self.result.model.kernel.responses[0] + ("" if time is None else f", {time}")
+        title = f"Risk of {self.result.model.kernel.responses[0]}" + (
+            "" if time is None else f", {time}"
+        )
         return maps.risk_map(risk, str(panel.unit), geojson, title)

@@ -76,9 +76,11 @@ def fans(
         ax.plot(own[panel.time], own.value * factor, "k.", markersize=4, alpha=1 if unit else 0.25)
         ax.set_title("" if unit is None else text(unit), fontsize=10)
         time_axis(ax, past[panel.time])
+    words = "underlying rate" if kernel.exposure_column else text(name)
     figure.supylabel(text(label), fontsize=9)
     figure.supxlabel(
-        f"{text(panel.time)}. Forecast {text(name)}: median, with 50% and 90% intervals", fontsize=9
+        f"{text(panel.time)}. Dots: the data. Forecast {words}: median, 50% and 90% intervals",
+        fontsize=9,
     )
     return figure
 
