@@ -94,6 +94,11 @@ class Distribution:
         for width in 8 * 0.5 ** np.arange(HALVINGS):
             under = self._average(self.kernel.cdf, centre + spread * middle.sinh()) < level
             middle += torch.where(under, width, -width)
+            if (
+                self.kernel.counts_events
+                and spread * width * (middle.abs() + width).cosh().max() < 0.5
+            ):
+                break  # every count is known
         found = centre + spread * middle.sinh()
         return found.round() if self.kernel.counts_events else found
 
