@@ -145,7 +145,7 @@ def changed(column, value):
         (changed("people", np.nan), {}, "'people' is missing beside a count in row 2"),
         (designs.table().assign(cases=np.nan), {}, "'cases' has no values"),
         (designs.table().eval("time = time ** 0.5"), {}, "equally spaced.*time_step"),
-        (None, {"unit": None}, "LerouxCAR needs each row's unit"),
+        (None, {"unit": None}, "A graph needs each row's unit"),
         (None, {"draws": 0}, "`draws` must be a whole number"),
         (None, {"device": "gpu"}, "`device` is"),
         (None, {"init": {"psi": 3}}, "no mass"),

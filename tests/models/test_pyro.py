@@ -27,9 +27,10 @@ def test_the_density_is_the_modules_own_and_its_gradient_is_right(name, generato
         noise = torch.rand(x.shape[:-2] if "covariance" in key else x.shape, generator=generator)
         step = 5e-4 * x.detach() * align(noise, x)
         step *= (1 - x.detach().abs()).clamp(0.01, 1) if x.ndim == 0 else 1
+        # The tolerance allows for a table in float32.
         up, down = (model.log_joint(values | {key: x + sign * step}) for sign in (1, -1))
         assert (up - down).item() / 2 == pytest.approx(
-            (slope * step).sum().item(), rel=0.02, abs=5e-5
+            (slope * step).sum().item(), rel=0.02, abs=5e-5 + 2e-7 * abs(up.item())
         ), key
     assert poutine.trace(model).get_trace().log_prob_sum().isfinite()
 

@@ -26,10 +26,10 @@ def disease():
         frame.replace(HOSTILE)
         for frame in (examples.disease_map(3, 6), examples.disease_neighbours(3))
     )
-    table = table[table.area != "r2c2"].assign(cases=lambda t: t.cases.where(t.cases > 60))
+    table = table[table.area != "r2c2"].assign(cases=lambda t: t.cases.where(t.cases > 110))
     table["population"] *= 1.02 ** (table.year - 2010)
     table["year"] = table.year.astype(str).astype("datetime64[s]")
-    kernel = bnpts.PoissonKernel("cases", "population", censored=(0, 60))
+    kernel = bnpts.PoissonKernel("cases", "population", censored=(0, 110))
     model = bnpts.Mixture(designs.latent(6), kernel, [bnpts.LerouxCAR(edges), bnpts.Trend()])
     return bnpts.fit(model, table, unit="area", time="year", **SHORT)
 
