@@ -86,6 +86,8 @@ def _parser() -> argparse.ArgumentParser:
         "--saved-data", action="store_true", help="use the run's copy of data that have changed"
     )
 
+    resume.add_argument("--schedule", metavar="NAME", help="the config's `schedule`, if it had one")
+
     summary = command("summary", "print the estimates, and whether they can be trusted")
     summary.add_argument("names", nargs="*", metavar="NAME", help="variables, such as trend")
 

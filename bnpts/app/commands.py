@@ -39,6 +39,8 @@ def fit(given: Namespace) -> None:
 
 def resume(given: Namespace) -> None:
     options = {name: getattr(given, name) for name in ("draws", "converge", "saved_data")}
+    if given.schedule is not None:
+        options["schedule"] = import_name(given.schedule, "--schedule")
     with _cluster(given.scheduler) as (executor, _):
         result = bnpts.resume(given.run, executor=executor, **options)
     _finish(write_outputs(result, Path(given.run)), given.run)

@@ -57,7 +57,7 @@ def _limits(footer: str) -> tuple[int, int] | None:
 
 def _refuse_hidden_rows(table: pd.DataFrame, columns: Columns, footer: str) -> None:
     """The lowest counts would pass for missing ones, and every risk would come out too high."""
-    keys = table.filter([columns.unit, columns.time]).drop_duplicates()
+    keys = table.filter(items=[columns.unit, columns.time]).drop_duplicates()
     hiding = re.search("Show (Zero Values|Suppressed): False", footer)
     hidden = re.search(r"Rows with (zero|suppressed) [\w ]+ are hidden", footer)
     if columns.counts and (hidden or (hiding and len(keys) < keys.nunique().prod())):

@@ -48,7 +48,7 @@ class Distribution:
         if at is None:
             panel = _by_time(draws, horizon)
             group = pd.factorize(panel.moments, sort=True)[0]
-            self.keys = panel.keys().filter([panel.time]).groupby(group).first()
+            self.keys = panel.keys().filter(items=[panel.time]).groupby(group).first()
         else:
             frame = model.panel.read_table(at).reset_index(drop=True)
             panel = read_rows(model, frame)

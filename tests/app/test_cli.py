@@ -17,6 +17,9 @@ import bnpts
 class Persistent(bnpts.AR1):
     def __init__(self, memory: float):
         super().__init__(1 - 1 / memory)
+
+def steps(model):
+    return model.schedule().without("split-merge")
 """
 
 
@@ -109,7 +112,8 @@ def test_a_mistake_gets_one_line(words, message, capsys):
 def test_a_users_own_module_runs_from_a_config_and_is_imported_only_when_named():
     Path("mine.py").write_text(OWN)
     words = ["--config", CONFIGS / "dose.yaml", "model.weights.process=mine.Persistent(4)"]
-    assert run("fit", "--out", "run", *words, *SHORT) == 0
+    assert run("fit", "--out", "run", "schedule=mine.steps", *words, *SHORT) == 0
+    assert run("resume", "run", "--schedule", "mine.steps") == 0
     assert bnpts.load("run").priors["psi"] == "0.75"
     assert "`--import mine`" in shell("summary", "run").stderr
     assert shell("summary", "run", "--import", "mine").returncode == 0
