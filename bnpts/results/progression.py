@@ -43,7 +43,9 @@ def progression(
         surprise=-np.log2(np.maximum(2 * np.minimum(below, 1 - below), 1e-15)),
         **{f"within_{step}": chances for step, chances in enumerate(within.T, 1)},
     )
-    table = table.iloc[np.lexsort([-within.sum(1), -within[:, -1]])]
+    # Among those who are as likely to get there, and as soon, the one who goes further comes first.
+    further = np.sign(change) * np.median(paths[..., -1:] - reference, axis=(0, 2))
+    table = table.iloc[np.lexsort([-further, -within.sum(1), -within[:, -1]])]
     return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="rank"))
 
 
