@@ -31,7 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         for module in arguments.imports:
             commands.import_name(module, "--import")
         arguments.overrides = commands.read_overrides(rest)
-        return getattr(commands, arguments.command)(arguments) or 0
+        getattr(commands, arguments.command)(arguments)
+        return 0
     except (InputError, SamplingError) as error:
         print(f"bnpts: {error}", file=sys.stderr)
     except BrokenPipeError:  # as `| head` causes

@@ -35,7 +35,7 @@ class NormalGammaLaw:
     rate: Tensor
 
     def draw(self, generator: Generator) -> State:
-        precisions = random.log_gamma(self.shape, generator).clamp(min=-200).exp() / self.rate
+        precisions = draw_precisions(self.shape, self.rate, generator)
         noise = random.normal(precisions, generator) * (self.mean_precision * precisions).rsqrt()
         return dict(zip(self.names, (self.mean + noise, precisions), strict=True))
 
@@ -111,6 +111,11 @@ class NormalGamma(Part):
             self.key("base_shape"): f"{self.shape:g}",
         }
         return fixed | self.mean_precision.priors() | self.rate.priors()
+
+
+def draw_precisions(shape: Tensor, rate: Tensor, generator: Generator) -> Tensor:
+    """Gamma draws that stay above zero however small the shape."""
+    return random.log_gamma(shape, generator).clamp(min=-200).exp() / rate
 
 
 def locate(y: np.ndarray) -> tuple[float, float]:

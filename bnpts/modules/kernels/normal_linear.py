@@ -8,10 +8,10 @@ from torch import Generator, Tensor
 
 from bnpts.gibbs import State
 from bnpts.modules.kernels.normal import NormalKernel
+from bnpts.modules.kernels.normal_gamma import draw_precisions
 from bnpts.modules.newton import Expansion
 from bnpts.numerics import random
 from bnpts.numerics.gaussian import Gaussian, cholesky, log_diagonal
-from bnpts.numerics.indexing import take
 from bnpts.numerics.logspace import log_gamma_density
 
 
@@ -35,7 +35,7 @@ class LinearLaw:
     rate: Tensor
 
     def draw(self, generator: Generator) -> State:
-        precisions = random.log_gamma(self.shape, generator).clamp(min=-200).exp() / self.rate
+        precisions = draw_precisions(self.shape, self.rate, generator)
         noise = random.normal(self.unit.mean, generator) * precisions.rsqrt()[..., None]
         return dict(
             zip(self.names, (self.origin + self.unit.colour(noise), precisions), strict=True)
@@ -64,10 +64,9 @@ class LinearLaw:
 
 
 class LinearNormalKernel(NormalKernel):
-    """A row's mean is `x' locations[k]`. A subclass keeps `x`, and a `level` that gives 1."""
+    """A row's mean is `x' locations[k]`. A subclass knows x, and keeps a `level` that gives 1."""
 
     one_location = False
-    x: Tensor
     level: Tensor
 
     def unit_precision(self, state: State) -> Tensor:
@@ -76,16 +75,7 @@ class LinearNormalKernel(NormalKernel):
 
     def products(self, y: Tensor, shares: Tensor) -> Products:
         """For `y` (chain, row), of which the components own `shares` (chain, component, row)."""
-        squares = (self.x[:, :, None] * self.x[:, None]).flatten(1)
-        xx = (shares @ squares).unflatten(2, (-1, self.x.shape[1]))
-        weighted = shares * y[:, None]
-        return Products(shares.sum(2), xx, weighted @ self.x, (weighted @ y[..., None])[..., 0])
-
-    def at_rows(self, locations: Tensor, rows: slice = slice(None)) -> Tensor:
-        return locations @ self.x[rows].T.to(locations.dtype)
-
-    def at_own_rows(self, locations: Tensor, allocations: Tensor) -> Tensor:
-        return (take(locations, allocations) * self.x).sum(2)
+        raise NotImplementedError
 
     def raised(self, locations: Tensor, change: Tensor) -> Tensor:
         return locations + change[..., None] * self.level

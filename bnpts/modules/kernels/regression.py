@@ -9,7 +9,8 @@ from bnpts.data.panel import Panel
 from bnpts.errors import InputError
 from bnpts.gibbs import State
 from bnpts.modules.kernels.normal_gamma import NormalGamma
-from bnpts.modules.kernels.normal_linear import LinearNormalKernel
+from bnpts.modules.kernels.normal_linear import LinearNormalKernel, Products
+from bnpts.numerics.indexing import take
 
 
 class RegressionKernel(LinearNormalKernel):
@@ -21,6 +22,8 @@ class RegressionKernel(LinearNormalKernel):
     Example:
         Mixture(LogitSticks("dose"), RegressionKernel("response", "dose"))
     """
+
+    x: Tensor
 
     def __init__(
         self, response: str, formula: str, base: NormalGamma | None = None, name: str | None = None
@@ -51,6 +54,18 @@ class RegressionKernel(LinearNormalKernel):
 
     def unit_precision(self, state: State) -> Tensor:
         return torch.diag(torch.ones_like(self.level))
+
+    def products(self, y: Tensor, shares: Tensor) -> Products:
+        squares = (self.x[:, :, None] * self.x[:, None]).flatten(1)
+        xx = (shares @ squares).unflatten(2, (-1, self.x.shape[1]))
+        weighted = shares * y[:, None]
+        return Products(shares.sum(2), xx, weighted @ self.x, (weighted @ y[..., None])[..., 0])
+
+    def at_rows(self, locations: Tensor, rows: slice = slice(None)) -> Tensor:
+        return locations @ self.x[rows].T.to(locations.dtype)
+
+    def at_own_rows(self, locations: Tensor, allocations: Tensor) -> Tensor:
+        return (take(locations, allocations) * self.x).sum(2)
 
     def atom_values(self, state: State) -> State:
         """In the data's units."""
