@@ -12,6 +12,12 @@ DRAFT = ".saving-"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """With `~` as the home folder. Only a shell expands it, and not in `--out=~/x`."""
+    # `Path.expanduser` raises on a name such as "~draft.csv", which a shell leaves as it is.
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def write_file(target: Path, content: bytes | memoryview, overwrite: bool = True) -> Path:
     if not overwrite:
         refuse_existing(target)
@@ -54,4 +60,4 @@ def export(table: pd.DataFrame, path: str | os.PathLike[str]) -> Path:
     for name in flat.select_dtypes(exclude=["number", "bool", "datetime"]):
         flat[name] = flat[name].astype(object).map(defuse)
     text = flat.rename(columns=defuse).to_csv(index=False, lineterminator="\n")
-    return write_file(Path(path), text.encode("utf-8-sig"))
+    return write_file(user_path(path), text.encode("utf-8-sig"))
