@@ -10,6 +10,11 @@ from bnpts.errors import InputError
 
 DRAFT = ".saving-"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+RISK_ESTIMATES = [
+    *("rate", "rate_lower", "rate_upper"),
+    *("relative_risk", "relative_risk_lower", "relative_risk_upper", "exceedance"),
+]
+FITTED_ESTIMATES = ["mean", "sd", "lower", "upper"]
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
@@ -46,10 +51,14 @@ def make_folder(folder: Path) -> None:
         raise InputError(f"Cannot make the folder {str(folder)!r}: {error.strerror}.") from None
 
 
-def export(table: pd.DataFrame, path: str | os.PathLike[str]) -> Path:
+def export(table: pd.DataFrame, path: str | os.PathLike[str], keep_censored: bool = False) -> Path:
     """Write any answer as a CSV file in which a spreadsheet finds no formula.
 
     Text that begins with =, +, - or @, and is no number, gets a leading apostrophe.
+
+    Args:
+        keep_censored: write the estimates in the `censored` rows of `risk()` or `fitted()` too.
+            By default they are left empty, since they disclose counts that were suppressed.
     """
 
     def defuse(value: object) -> object:
@@ -57,7 +66,17 @@ def export(table: pd.DataFrame, path: str | os.PathLike[str]) -> Path:
         return f"'{value}" if risky and pd.isna(pd.to_numeric(value, errors="coerce")) else value
 
     flat = table.reset_index(drop=table.index.names == [None])
+    if not keep_censored:
+        for name in _censored_estimates(flat):
+            flat[name] = flat[name].mask(flat.censored.isin([True]))
     for name in flat.select_dtypes(exclude=["number", "bool", "datetime"]):
         flat[name] = flat[name].astype(object).map(defuse)
     text = flat.rename(columns=defuse).to_csv(index=False, lineterminator="\n")
     return write_file(user_path(path), text.encode("utf-8-sig"))
+
+
+def _censored_estimates(table: pd.DataFrame) -> list[str]:
+    """`risk()` and `fitted()` are known by their columns, which outlast a filter or a join."""
+    if {"censored", "relative_risk", "exceedance"} <= set(table):
+        return [name for name in RISK_ESTIMATES if name in table]
+    return FITTED_ESTIMATES if {"censored", "observed", *FITTED_ESTIMATES} <= set(table) else []
