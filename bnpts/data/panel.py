@@ -49,16 +49,29 @@ class Panel:
         columns = dataclasses.replace(columns, unit=unit, time=time)
         table, remarks = read_table(data, columns)
         times = _times(table, time, numbers=str(time_step).replace(".", "").isdigit())
-        timeline = Timeline.of(times, None if time is None else time_step, columns.continuous)
-        timeline.points  # noqa: B018  # which refuses a grid of mostly empty steps
-        panel = cls(table, columns, timeline, timeline.calendar.count(times), remarks)._ordered(
-            times
-        )
+        panel = dataclasses.replace(cls.restore(table, times, time_step, columns), remarks=remarks)
+        panel.timeline.points  # noqa: B018  # which refuses a grid of mostly empty steps
         if unit is not None:
             ids.refuse_twins(own := panel.column(unit), panel.moments)
             totals = own.isin([x for x in own.unique() if re.fullmatch(TOTAL, str(x))]).to_numpy()
             panel.refuse(unit, totals & ~totals.all(), "is a total", "Remove those rows.")
         return panel
+
+    @classmethod
+    def restore(
+        cls, table: pd.DataFrame, times: pd.Series, time_step: float | str | None, columns: Columns
+    ) -> "Panel":
+        """The panel with this `table` and these `read_times`. Nothing is read or judged again."""
+        step = None if columns.time is None else time_step
+        timeline = Timeline.of(times, step, columns.continuous)
+        return cls(table, columns, timeline, timeline.calendar.count(times))._ordered(times)
+
+    @property
+    def read_times(self) -> pd.Series:
+        """Each row's time as it was read: a number, or a date with any zone."""
+        if self.timeline.calendar.unit == "number":
+            return pd.Series(self.moments, self.table.index, name=self.time)
+        return self.column(str(self.time))
 
     def read_table(self, data: TableLike) -> pd.DataFrame:
         """Another table, with its columns spelt as here."""
