@@ -17,7 +17,10 @@ class Answers:
     draws: Draws
 
     def clusters(self, loss: Loss = "vi") -> pd.DataFrame:
-        """Each item's cluster, numbered by falling size, and its probability.
+        """Each item's cluster, numbered by falling size, and how surely it is with the others.
+
+        `probability` is the item's mean `coclustering` with the other members of its cluster. In a
+        cluster of one, it is the probability that the item is alone.
 
         The partition minimises the expected variation of information or, with "binder",
         Binder's loss. It covers all times at once, so a number means the same at every time.
@@ -41,16 +44,18 @@ class Answers:
         return clusters.moves(self.draws, loss)
 
     def cluster_parameters(self, loss: Loss = "vi", interval: float = 0.95) -> pd.DataFrame:
-        """Each cluster's atom: in each draw, the mean over the components that it has most of."""
+        """Each cluster's atom: in each draw, the median of its members' atoms."""
         return clusters.parameters(self.draws, loss, interval)
 
     def cluster_profiles(
         self, columns: list[str] | None = None, loss: Loss = "vi", interval: float = 0.95
     ) -> pd.DataFrame:
-        """Each cluster's mean of each column, and whether it `differs` from the overall.
+        """The mean of each column over each cluster's members, and whether it `differs`.
 
-        The interval reflects who is in the cluster, and is no test about a wider population. A
-        subject counts with its first visit.
+        The interval is that mean, give or take what chance would put between the overall mean and
+        that of so many items, from so many units. It `differs` if that excludes the overall mean.
+        The partition is taken as given. A subject counts with its first visit, and `items` counts
+        the members that have a value.
         """
         return clusters.profiles(self.draws, columns, loss, interval)
 

@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
+from bnpts.data.ids import as_text
 from bnpts.data.panel import Panel
-from bnpts.data.table import column, holds_numbers, parse_numbers
 from bnpts.errors import InputError
 from bnpts.results.draws import Draws
 from bnpts.results.partition import Loss, by_first_item, distances, overlaps
+from bnpts.results.profiles import compare, features
 from bnpts.results.summary import describe
 
 MAX_PAIRED = 3000
-MAX_LEVELS = 20
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,13 @@ class CredibleBall:
 
 def clusters(draws: Draws, loss: Loss) -> pd.DataFrame:
     labels = draws.partition(loss)
-    shared = overlaps(draws.allocations, labels)
-    # In each draw, the component's items mostly belong to one cluster. Is it this item's?
-    agree = np.zeros(len(labels))
-    for majority, allocations in zip(shared.argmax(2), draws.allocations, strict=True):
-        agree += majority[allocations] == labels
-    return draws.model.item_keys().assign(cluster=labels + 1, probability=agree / len(shared))
+    others, total = np.bincount(labels)[labels] - 1, np.zeros(len(labels))
+    for allocations in draws.allocations:
+        shared = overlaps(allocations[None], labels)[0]
+        companions, alone = shared[allocations, labels] - 1, shared.sum(1)[allocations] == 1
+        total += np.where(others > 0, companions / others.clip(min=1), alone)
+    probability = total / len(draws.allocations)
+    return draws.model.item_keys().assign(cluster=labels + 1, probability=probability)
 
 
 def together(draws: Draws, items: np.ndarray) -> np.ndarray:
@@ -65,11 +67,17 @@ def select(draws: Draws, times: object, units: object) -> np.ndarray:
         if wanted is not None:
             if name not in keys:
                 raise InputError(f"This model's clusters have no {word}.")
-            asked = pd.Index(np.atleast_1d(np.asarray(wanted, dtype=object)).tolist()).astype(str)
-            if len(unknown := asked.difference(keys[name].astype(str))):
-                raise InputError(f"No fitted item has the {word} {unknown[0]!r}.")
-            chosen &= keys[name].astype(str).isin(asked).to_numpy()
+            chosen &= among(keys[name], wanted, word)
     return np.flatnonzero(chosen)
+
+
+def among(keys: pd.Series, wanted: object, word: str) -> np.ndarray:
+    """Which `keys` are one of the times or units `wanted`, given as they are or as text."""
+    own = as_text(keys)
+    asked = as_text(pd.Index(list(wanted) if is_list_like(wanted) else [wanted]))  # type: ignore[call-overload]
+    if len(unknown := asked.difference(own)):
+        raise InputError(f"The data have no {word} {unknown[0]!r}.")
+    return own.isin(asked)
 
 
 def credible_ball(draws: Draws, loss: Loss, level: float) -> CredibleBall:
@@ -107,6 +115,11 @@ def moves(draws: Draws, loss: Loss) -> pd.DataFrame:
         raise InputError(
             "Moves between clusters need a `unit` and a `time`, and one cluster a row."
         )
+    if repeats := table.duplicated([panel.unit, panel.time]).sum():
+        raise InputError(
+            f"{repeats:,} rows repeat a unit and time, so they have no one row before them. Refit "
+            "with one row for each, or with a `unit` that tells such rows apart."
+        )
     if not table[panel.unit].duplicated().any():
         raise InputError("No unit has a second row, so none can move between clusters.")
     previous = table.index.to_series().groupby(table[panel.unit]).shift().dropna().astype(int)
@@ -121,62 +134,22 @@ def moves(draws: Draws, loss: Loss) -> pd.DataFrame:
 
 
 def parameters(draws: Draws, loss: Loss, interval: float) -> pd.DataFrame:
-    atoms = draws.model.kernel.atom_values(draws.for_partitions.parameters)
-    values = {name: x.numpy() for name, x in atoms.items()}
-    return _by_cluster(draws, loss, values, "parameter", interval)
-
-
-def profiles(draws: Draws, columns: list[str] | None, loss: Loss, interval: float) -> pd.DataFrame:
-    features = _features(draws.model.items, columns)
-    size, values = draws.model.components, {}
-    for name, x in features.items():
-        known = ~np.isnan(x)
-        sums, sizes = (
-            np.stack([np.bincount(draw, w, size) for draw in draws.allocations])
-            for w in (np.where(known, x, 0), known)
-        )
-        values[name] = np.where(sizes > 0, sums / sizes.clip(min=1), np.nanmean(x))
-    table = _by_cluster(draws, loss, values, "covariate", interval)
-    overall, spread = (
-        table.covariate.map({k: f(x) for k, x in features.items()}) for f in (np.nanmean, np.nanstd)
-    )
-    table = table.assign(overall=overall, standardised=(table["mean"] - overall) / spread)
-    return table.assign(differs=(table.lower > overall) | (table.upper < overall))
-
-
-def _by_cluster(
-    draws: Draws, loss: Loss, values: dict[str, np.ndarray], word: str, interval: float
-) -> pd.DataFrame:
-    """In each draw, a cluster takes the mean of its own components' `values`, by its items in them.
-
-    Its own are those that it has most of, or else all that it has any of. Otherwise a few stray
-    items would pull it towards its neighbours.
-    """
-    shared = overlaps(draws.allocations, draws.partition(loss), draws.model.components)
-    sizes = shared[0].sum(0)
-    own = shared * (shared == shared.max(2, keepdims=True))
-    own = np.where(own.any(1, keepdims=True), own, shared)
-    shares, pieces = own / own.sum(1, keepdims=True), []
-    for name, by_component in values.items():
-        means = np.einsum("dkc,dk->dc", shares, np.where(shared.any(2), by_component, 0))
-        keys = {"cluster": np.arange(len(sizes)) + 1, "items": sizes, word: name}
-        pieces.append(pd.DataFrame(keys | describe(means, interval)))
+    """The median ignores the few members that stray, in any one draw, into other components."""
+    labels, pieces = draws.partition(loss), []
+    sizes = np.bincount(labels)
+    for name, atoms in draws.model.kernel.atom_values(draws.for_partitions.parameters).items():
+        own = np.take_along_axis(atoms.numpy(), draws.allocations, 1)
+        medians = np.stack([np.median(own[:, labels == c], 1) for c in range(len(sizes))], 1)
+        keys = {"cluster": np.arange(len(sizes)) + 1, "items": sizes, "parameter": name}
+        pieces.append(pd.DataFrame(keys | describe(medians, interval)))
     return pd.concat(pieces).sort_values("cluster", kind="stable", ignore_index=True)
 
 
-def _features(items: Panel, columns: list[str] | None) -> dict[str, np.ndarray]:
-    """Numbers as they are, and a 0/1 column for each level of a category."""
-    names = columns or [str(name) for name in items.table.columns if name != items.unit]
-    features = {}
-    for name in names:
-        raw = column(items.table, name)
-        if holds_numbers(raw) and not pd.api.types.is_datetime64_any_dtype(raw):
-            features[name] = parse_numbers(raw)
-        elif raw.nunique() <= MAX_LEVELS or columns:
-            levels = sorted(raw.dropna().unique(), key=str)
-            for level in levels[1:] if len(levels) == 2 else levels:
-                features[f"{name} = {level}"] = np.where(raw.isna(), np.nan, raw == level)
-    features = {name: x for name, x in features.items() if pd.Series(x).nunique() > 1}
-    if not features:
-        raise InputError("The table has no covariate that varies.")
-    return features
+def profiles(draws: Draws, columns: list[str] | None, loss: Loss, interval: float) -> pd.DataFrame:
+    items = draws.model.items
+    return compare(features(items, columns), draws.partition(loss), unit_codes(items), interval)
+
+
+def unit_codes(rows: Panel) -> np.ndarray:
+    """(row,): a number for each unit. Where there are no units, each row is one."""
+    return np.arange(len(rows)) if rows.unit is None else pd.factorize(rows.units(""))[0]
