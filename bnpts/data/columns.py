@@ -13,9 +13,10 @@ class Columns:
     """They locate a file's header, and say how its cells are meant.
 
     Args:
-        responses: those of them that are `counts` are whole numbers, and may be suppressed.
+        responses: those of them that are `counts` are whole numbers.
         others: covariates, exposures and bounds.
         continuous: whether times that happen to be regular are still no grid.
+        censored: the responses whose cells may give bounds in place of a number.
     """
 
     unit: str | None = None
@@ -24,6 +25,7 @@ class Columns:
     others: tuple[str, ...] = ()
     counts: tuple[str, ...] = ()
     continuous: bool = False
+    censored: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:

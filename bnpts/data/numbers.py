@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from bnpts.data.columns import Columns
-from bnpts.data.table import refuse
+from bnpts.data.table import BOUNDED, refuse
 
 OTHER = {"point": "comma", "comma": "point"}
 MARKS = {"point": ".", "comma": ","}
@@ -21,10 +21,11 @@ class _Written:
     valid: dict[str, pd.Series]
 
     @classmethod
-    def of(cls, cells: pd.Series) -> "_Written":
+    def of(cls, cells: pd.Series, censored: bool) -> "_Written":
         text = cells[cells.map(type) == str] if cells.dtype == object else cells.dropna()  # noqa: E721
         text = text.astype(str).str.replace("\u2212", "-")
-        return cls(text, {mark: text.str.fullmatch(_pattern(mark)) for mark in MARKS})
+        form = f"(?:{{0}}|{BOUNDED})" if censored else "{0}"
+        return cls(text, {mark: text.str.fullmatch(form.format(_pattern(mark))) for mark in MARKS})
 
     def shows(self) -> set[str]:
         """The mark that some cell cannot do without, in a column of numbers."""
@@ -52,7 +53,7 @@ def plain_numbers(
     1,234 is read by its column's other cells, or else by the other columns'.
     """
     written = {
-        name: _Written.of(cells.reset_index(drop=True))
+        name: _Written.of(cells.reset_index(drop=True), name in columns.censored)
         for name, cells in table.loc[:, ~table.columns.duplicated(keep=False)].items()
         if name != columns.unit
         and (cells.dtype == object or isinstance(cells.dtype, pd.StringDtype))

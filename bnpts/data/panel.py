@@ -177,8 +177,8 @@ class Panel:
         return tables.column(self.table, name)
 
     def numbers(self, name: str, infinite: bool = False) -> np.ndarray:
-        """NaN where it is missing or, for a count, suppressed."""
-        return tables.numbers(self.column(name), infinite, counts=name in self.columns.counts)
+        """NaN where it is missing or censored."""
+        return tables.numbers(self.column(name), infinite, name in self.columns.censored)
 
     def known(self, names: Sequence[str]) -> np.ndarray:
         """(row, name): whether the cell has a number."""

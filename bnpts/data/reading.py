@@ -15,7 +15,7 @@ from bnpts.data.dates import read_times
 from bnpts.data.files import PARQUET, TableFile, read_grid, read_parquet, trimmed
 from bnpts.data.layout import find_table, header_score
 from bnpts.data.numbers import plain_numbers
-from bnpts.data.table import SUPPRESSED, column
+from bnpts.data.table import column, is_censored
 from bnpts.errors import InputError
 
 TableLike: TypeAlias = (
@@ -48,12 +48,10 @@ def read_table(source: TableLike, columns: Columns) -> Reading:
     table = plain_numbers(table, columns, file.decimal, separator)
     if file.date_order is not None and columns.time is not None:
         table[columns.time] = read_times(column(table, columns.time), order=file.date_order)
-    for name in set(columns.counts) & set(table.columns):
-        # Where a table spells out what is suppressed, an empty cell is not.
-        if (counts := column(table, name)).dtype.kind == "O" and (
-            counts.astype(str).str.fullmatch(SUPPRESSED).any()
-        ):
-            table[name] = counts.astype(object).fillna("Missing").astype(str)
+    for name in set(columns.censored) & set(table.columns):
+        # Where a table spells out what is censored, an empty cell is not.
+        if (cells := column(table, name)).dtype.kind == "O" and is_censored(cells).any():
+            table[name] = cells.astype(object).where(cells.notna(), "Missing").astype(str)
     return Reading(table, remarks)
 
 

@@ -6,8 +6,11 @@ import pandas as pd
 from bnpts.errors import InputError, listing, nearest
 
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", ".")
-SUPPRESSED = r"(?i)suppressed(?: (\d+)-(\d+))?|<\s*(=)?\s*(\d+)"
-"""A count that is hidden, with its bounds if they are known."""
+NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
+BOUNDED = "(?:[<>]=?|[≤≥])\\s*{0}|{0}\\s*(?:\\+|(?:-|\u2013|to)\\s*{0})"
+"""A limit or a range, around the pattern of a number."""
+HIDDEN = r"\*+|\[c\]|suppressed.*|censored|n\.?d\.?|(?:not |un)detect\w+|b[dlq]{2}|[<>]\s*[a-z]+"
+"""A value that is withheld or out of an assay's range, such as `*`, `ND` or `<LOD`."""
 
 
 def column(table: pd.DataFrame, name: str) -> pd.Series:
@@ -23,14 +26,21 @@ def column(table: pd.DataFrame, name: str) -> pd.Series:
     return table.iloc[:, names.index(name)]
 
 
-def numbers(raw: pd.Series, infinite: bool = False, counts: bool = False) -> np.ndarray:
-    """A column as float64, NaN where it is missing."""
+def numbers(raw: pd.Series, infinite: bool = False, censored: bool = False) -> np.ndarray:
+    """A column as float64, NaN where it is missing or, if it may be, `censored`."""
     values = parse_numbers(raw)
     unread = np.isnan(values)
     unread[unread] = ~is_missing(raw[unread])
-    if counts:
-        unread[unread] = ~raw[unread].astype(str).str.fullmatch(SUPPRESSED).to_numpy(bool)
-    refuse(raw, unread, "is not a number", "Correct it, or leave the cell empty if it is missing.")
+    bounded = unread.copy()
+    bounded[unread] = is_censored(raw[unread])
+    remedy = "Correct it. Write a limit as in <0.5, and empty a cell only if nothing is known."
+    refuse(raw, unread & ~bounded, "is not a number", remedy)
+    if not censored:
+        remedy = (
+            "Only the one response of a Normal or Poisson kernel may be. Emptying such cells, or "
+            "putting the limit in them, would bias the fit."
+        )
+        refuse(raw, bounded, "is censored", remedy)
     if not infinite:
         refuse(raw, np.isinf(values), "is infinite", "Correct it, or leave the cell empty.")
     return values
@@ -50,6 +60,12 @@ def is_missing(raw: pd.Series) -> np.ndarray:
     return (raw.isna() | raw.astype(str).str.lower().isin(MISSING)).to_numpy()
 
 
+def is_censored(raw: pd.Series) -> np.ndarray:
+    """Where a cell gives bounds in place of a number, or says that one is hidden."""
+    pattern = f"(?i)(?:{BOUNDED.format(NUMBER)}|{HIDDEN})"
+    return raw.astype(str).str.fullmatch(pattern, na=False).to_numpy(bool)
+
+
 def refuse(raw: pd.Series, wrong: np.ndarray, fault: str, remedy: str) -> None:
     """If any row is `wrong`, raise an error that names the column, the rows and the remedy."""
     if wrong.any():
@@ -66,5 +82,5 @@ def parse_numbers(raw: pd.Series) -> np.ndarray:
         return pd.to_numeric(raw).to_numpy(dtype=float, na_value=np.nan, copy=True)
     # `to_numeric` is slower on text, and can be wrong in the last digit.
     text = raw.astype("string[pyarrow]")
-    valid = text.str.fullmatch(r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)")
+    valid = text.str.fullmatch(f"(?i)(?:{NUMBER}|[+-]?inf(?:inity)?)")
     return text.where(valid).astype("float64[pyarrow]").to_numpy(float, na_value=np.nan, copy=True)

@@ -84,8 +84,8 @@ class Mixture(torch.nn.Module):
         """What it looks for in a table."""
         responses, others = tuple(self.kernel.responses), (*self.covariates, *self.kernel.inputs())
         clocks = {part.clock for part in self.modules() if isinstance(part, Part)} - {None}
-        counts = responses * self.kernel.counts_events
-        return Columns(unit, time, responses, others, counts, continuous=clocks == {"continuous"})
+        counts, censored = responses * self.kernel.counts_events, responses * self.kernel.censors
+        return Columns(unit, time, responses, others, counts, clocks == {"continuous"}, censored)
 
     def read(
         self, data: TableLike, unit: str | None, time: str | None, time_step: float | str | None

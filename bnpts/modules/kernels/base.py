@@ -64,6 +64,8 @@ class Kernel(Part):
     """Whether a row depends on its unit's earlier ones, so that whole paths are predicted."""
     allocates_subjects = False
     counts_events = False
+    censors = False
+    """Whether a cell may give bounds in place of a response."""
     sweeps_per_draw = 1
     responses: list[str]
     components: int

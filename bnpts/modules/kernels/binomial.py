@@ -9,6 +9,7 @@ from torch.nn.functional import logsigmoid
 
 from bnpts.data.counts import Counts
 from bnpts.data.panel import Panel
+from bnpts.data.table import is_censored
 from bnpts.gibbs import State
 from bnpts.modules.kernels.base import GaussianAtoms
 from bnpts.modules.kernels.counts import CountKernel
@@ -36,11 +37,12 @@ class BinomialKernel(CountKernel):
         base: Normal | None = None,
         name: str | None = None,
     ) -> None:
-        super().__init__(Counts(response, trials, None), base, name)
+        super().__init__(Counts.of(response, trials), base, name)
 
     def observed(self, panel: Panel) -> np.ndarray:
-        rows, name = self.counts.read(panel), self.responses[0]
-        panel.refuse(name, rows.censored, "is suppressed", "Use a PoissonKernel, which can censor.")
+        name, remedy = self.responses[0], "Use a PoissonKernel, which can censor."
+        panel.refuse(name, is_censored(panel.column(name)), "is suppressed", remedy)
+        rows = self.counts.read(panel)
         panel.refuse(
             name, rows.values > rows.exposure, "exceeds its trials", "Name them with `trials=`."
         )

@@ -22,7 +22,7 @@ from bnpts.numerics.logspace import log_normal, log_sum_exp
 
 
 class CountKernel(LocationKernel):
-    counts_events = True
+    counts_events = censors = True
     spread = 0.5
     """A typical deviation of a log rate or a log odds, which have no units to scale to."""
     link: str

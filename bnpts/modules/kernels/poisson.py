@@ -5,7 +5,8 @@ import torch
 from torch import Generator, Tensor
 from torch.distributions import Normal
 
-from bnpts.data.counts import Bounds, Counts
+from bnpts.data.censoring import Bounds
+from bnpts.data.counts import Counts
 from bnpts.data.panel import Panel
 from bnpts.errors import listing
 from bnpts.gibbs import State
@@ -44,7 +45,7 @@ class PoissonKernel(CountKernel):
         censored: Bounds | None = None,
         name: str | None = None,
     ) -> None:
-        super().__init__(Counts(response, exposure, censored), base, name)
+        super().__init__(Counts.of(response, exposure, censored), base, name)
         self.intervals = self.key("intervals")
 
     def to_link(self, rates: np.ndarray) -> np.ndarray:
