@@ -55,8 +55,19 @@ class Grid(_Interval):
         self.points = torch.as_tensor(points, dtype=torch.float64)
         super().__init__(low, high, validate_args)
 
+    def at(self, index: Tensor) -> Tensor:
+        """The values of the points with those numbers, which count from 0."""
+        return self.low + (self.high - self.low) * index / (self.points - 1)
+
+    def nearest(self, value: Tensor) -> Tensor:
+        """The number of the point that is nearest to `value`."""
+        share = ((value - self.low) / (self.high - self.low)).nan_to_num().clamp(0, 1)
+        return (share * (self.points - 1)).round()
+
     def log_prob(self, value: Tensor) -> Tensor:
-        return -self.points.log().expand_as(value)
+        rounding = 1e-12 * (self.low.abs() + self.high.abs())  # 0.15 is not quite 3 * 0.05
+        on_grid = (value - self.at(self.nearest(value))).abs() <= rounding
+        return torch.where(on_grid, -self.points.log(), -torch.inf)
 
     def icdf(self, value: Tensor) -> Tensor:
-        return self.low + (self.high - self.low) * (value * self.points).floor() / (self.points - 1)
+        return self.at((value * self.points).floor().minimum(self.points - 1))

@@ -2,6 +2,7 @@
 
 import math
 from numbers import Real
+from typing import cast
 
 import torch
 from torch import Generator, Tensor
@@ -24,6 +25,8 @@ _BY_QUANTILE = (
 # These build a zero on the host, which a CUDA graph cannot hold, so they are truncations here.
 _HALVES = {dist.HalfNormal: dist.Normal, dist.HalfCauchy: dist.Cauchy}
 FAMILIES = (*_BY_QUANTILE, dist.Gamma, dist.InverseGamma, dist.Beta)
+COARSE = 25
+"""The most points of a grid on which fresh draws from the prior are good proposals."""
 
 
 class Scalar(Part):
@@ -54,6 +57,8 @@ class Scalar(Part):
             ends = [value for word, value in self.given.items() if word != "points"]
             if not all(low < end < high or (closed and end == low) for end in ends):
                 raise InputError(f"{name} must lie between {low:g} and {high:g}, not be {self}.")
+            if self.given.get("points", 1) % 1:
+                raise InputError(f"{name} needs a whole number of points, not {self}.")
             self.low, self.high, self.quantiles = ends[0], ends[-1], (0.0, 1.0)
         else:
             self._truncate(low, high)
@@ -61,6 +66,11 @@ class Scalar(Part):
     @property
     def free(self) -> bool:
         return self.family is not None
+
+    @property
+    def continuous(self) -> bool:
+        """Whether it has a density, so that a move may shift or scale it by any amount."""
+        return self.family not in (None, Grid)
 
     def __str__(self) -> str:
         values = ", ".join(f"{value:.6g}" for value in self.given.values())
@@ -81,7 +91,7 @@ class Scalar(Part):
             start, end = self.quantiles
             value = self._prior().icdf(start + (end - start) * random.uniform(first, generator))
         elif self.family is dist.Beta:
-            value = random.log_beta(first, rest[0], generator)[0].exp()
+            value = random.log_beta(first, rest[0], generator)[0].exp().clamp(1e-300, 1 - 1e-15)
         else:
             value = (random.log_gamma(first, generator) - rest[0].log()).clamp(-690, 690).exp()
             value = value if self.family is dist.Gamma else value.reciprocal()
@@ -90,13 +100,13 @@ class Scalar(Part):
     def start(self, chains: int, generator: Generator, low: float, high: float) -> State:
         """A prior draw, pulled into [low, high] as far as the prior allows."""
         value = self.draw_prior(chains, generator)[self.entry]
-        usable = self.family is not Grid and self.low < high and low < self.high
+        usable = self.continuous and self.low < high and low < self.high
         return {self.entry: value.clamp(low, high) if usable else value}
 
     def log_prior(self, state: State) -> Tensor:
         value = self(state)
         if self.family is None:
-            return torch.zeros_like(value)
+            return torch.zeros_like(value).where(value == self.parameters_[0], -math.inf)
         log_density = self._prior().log_prob(value) - math.log(
             self.quantiles[1] - self.quantiles[0]
         )
@@ -105,13 +115,14 @@ class Scalar(Part):
         return log_density.where((self.low < value) & (value < self.high), -math.inf)
 
     def propose(self, state: State, generator: Generator, scale: Tensor) -> tuple[State, Tensor]:
-        """A random walk on the whole line, and the log of its prior and proposal ratios.
+        """A random walk within the prior's support, and the log of its prior and proposal ratios.
 
-        On a grid it is a fresh draw from the prior.
+        From a value off its grid the ratio is infinite, so the chain returns at once.
         """
         value = self(state)
-        if self.family is Grid or self.family is None:
-            return self.draw_prior(len(value), generator), torch.zeros_like(value)
+        if not self.continuous:
+            proposal = self._hop(value, generator)
+            return proposal, self.log_prior(proposal) - self.log_prior(state)
         factor = torch.exp(scale.clamp(max=10) * random.normal(value, generator))
         above = (value - self.low) * factor
         if self.high < math.inf:  # multiply the odds
@@ -121,11 +132,28 @@ class Scalar(Part):
         before, after = self.log_prior({self.entry: torch.stack([value, proposed])})
         return {self.entry: proposed}, after - before + factor.log()
 
+    def points(self) -> Tensor:
+        """(point,): the values of its grid."""
+        grid = cast(Grid, self._prior())
+        return grid.at(torch.arange(int(self.given["points"]), device=self.anchor.device))
+
     def variables(self) -> list[Variable]:
         return [Variable(self.entry, monitored=self.free)]
 
     def priors(self) -> dict[str, str]:
         return {self.entry: str(self)}
+
+    def _hop(self, value: Tensor, generator: Generator) -> State:
+        """A symmetric proposal on a grid.
+
+        On a fine one a fresh draw would seldom be accepted. So it goes a log-uniform number of
+        points either way, which suits a posterior of any width, and wraps round at the ends.
+        """
+        if self.given.get("points", 1) <= COARSE:
+            return self.draw_prior(len(value), generator)
+        grid, power = cast(Grid, self._prior()), 2 * random.uniform(value, generator) - 1
+        hop = power.sign() * (grid.points ** power.abs()).floor()
+        return {self.entry: grid.at((grid.nearest(value) + hop) % grid.points)}
 
     def _prior(self) -> dist.Distribution:
         assert self.family is not None
@@ -139,7 +167,8 @@ class Scalar(Part):
         end = float(getattr(prior.support, "upper_bound", math.inf))
         self.low, self.high = max(low, start), min(high, end)
         cut = start < low or high < end
-        if not self.low < self.high or (cut and self.family not in _BY_QUANTILE):
+        improper = self.family is LogUniform and not 0 < start < end < math.inf
+        if not self.low < self.high or improper or (cut and self.family not in _BY_QUANTILE):
             raise InputError(
                 f"{self.entry} lies between {low:g} and {high:g}: {self} cannot be its prior."
             )

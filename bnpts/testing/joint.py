@@ -2,23 +2,25 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 from scipy import stats
-from torch import Tensor
+from torch import Generator, Tensor
 
 from bnpts.errors import listing
-from bnpts.gibbs import Batch, Schedule, Scheduler, State, Step
+from bnpts.gibbs import Batch, Move, Schedule, Scheduler, State, Step
 from bnpts.models.mixture import Mixture
 from bnpts.modules.part import ALLOCATIONS
+from bnpts.modules.scalar import Scalar
 from bnpts.numerics import random
 
 ENTRIES_CHECKED = 12
 
 
 class JointTestError(AssertionError):
-    """A step does not move, or does not keep the joint law of parameters and data."""
+    """A step stays put, leaves the prior's support, or changes the joint law."""
 
 
 def check_joint(
@@ -34,7 +36,8 @@ def check_joint(
     Each chain starts from the prior with its own simulated data, which makes it an exact posterior
     draw. After any number of valid steps it still is, so every statistic of parameters and data
     keeps its law. Chains are independent, so the paired differences of each statistic's ranks, and
-    of their squares, give z-tests with no autocorrelation to estimate.
+    of their squares, give z-tests with no autocorrelation to estimate. No chain may
+    leave the prior's support, which ranks would hardly show.
 
     Args:
         model: a bound model. Its table gives only the design.
@@ -46,10 +49,13 @@ def check_joint(
     generator = random.seeded(seed, model.weights.anchor.device)
     before = model.draw_prior(chains, generator)
     schedule = Schedule(replace(step, every=1) for step in steps or model.schedule())
-    scheduler = Scheduler(schedule, Batch(before, generator), record=lambda state, byproducts: {})
+    scalars = [x for x in model.modules() if isinstance(x, Scalar) and x.entry in before]
+    watched = _watch(schedule, scalars)
+    scheduler = Scheduler(watched, Batch(before, generator), record=lambda state, byproducts: {})
     scheduler.run(1, thin=rounds)
     after = scheduler.batch.state
-    _check_moved(before, after, schedule)
+    _check_support(model, before, after, schedule)
+    _check_moved(before, after, schedule, {x.entry for x in scalars if not x.continuous})
     first, last = _statistics(model, before), _statistics(model, after)
     scores = {}
     for name in first:
@@ -66,12 +72,43 @@ def check_joint(
     return float(max(abs(score) for score in scores.values()))
 
 
-def _check_moved(before: State, after: State, schedule: Schedule) -> None:
-    """Some entry must have changed in most chains, and each one written in a tenth of them."""
+def _watch(schedule: Schedule, scalars: list[Scalar]) -> Schedule:
+    """Look at the scalars after each step, since a later one may bring a stray value back."""
+
+    def look(step: str, state: State, generator: Generator) -> Move:
+        if astray := [x.entry for x in scalars if not (x.log_prior(state) > -torch.inf).all()]:
+            raise JointTestError(f"{step!r} left the support of the prior of {listing(astray)}.")
+        return Move({})
+
+    pairs = ((step, Step(f"<after {step.name}>", partial(look, step.name))) for step in schedule)
+    return Schedule(step for pair in pairs for step in pair)
+
+
+def _check_support(model: Mixture, before: State, after: State, schedule: Schedule) -> None:
+    """A draw from a vague prior may round to its edge, so only chains that began inside count."""
+    first, last = _inside(model, before), _inside(model, after)
+    if astray := [name for name in first if (first[name] & ~last[name]).any()]:
+        raise JointTestError(
+            f"{schedule.names} left the support of the prior of {listing(astray)}."
+        )
+
+
+def _inside(model: Mixture, state: State) -> dict[str, Tensor]:
+    """(chain,) masks, for each constrained entry and for all parameters together."""
+    supports = {name: support for part in model.parts for name, support in part.supports().items()}
+    inside = {name: _flat(each.check(state[name])).all(1) for name, each in supports.items()}
+    return inside | {"the parameters": model.log_prior(state) > -torch.inf}
+
+
+def _check_moved(before: State, after: State, schedule: Schedule, discrete: set[str]) -> None:
+    """Some entry must have changed in most chains, and each one written in a tenth of them.
+
+    A tenth is enough for a `discrete` one, which often ends where it began.
+    """
     written = [name for name in after if after[name] is not before[name]]
     moved = {name: _flat(after[name] != before[name]).any(1).double().mean() for name in written}
     stuck = [name for name in written if moved[name] < 0.1 and after[name].numel()]
-    if stuck or not any(share > 0.5 for share in moved.values()):
+    if stuck or not any(share > 0.5 or name in discrete for name, share in moved.items()):
         raise JointTestError(f"{schedule.names} did not move {listing(stuck) or 'the chains'}.")
 
 

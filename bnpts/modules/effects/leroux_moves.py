@@ -31,8 +31,9 @@ class LerouxMoves:
             level_step(key("level"), self.car.phi, self.likelihood, self.level_prior),
         ]
         if self.car.tau2.free:
+            given_field = self.tau2 if self.car.tau2.continuous else self.tau2_on_grid
             moves += [
-                Step(key("tau2"), self.tau2, every=4),
+                Step(key("tau2"), given_field, every=4),
                 Step(key("stretch"), Tuned(self.stretch, 0.2), every=4),
             ]
         if self.car.rho.free:
@@ -81,6 +82,12 @@ class LerouxMoves:
         proposal = {tau2.entry: energy / (2 * random.gamma(shape, generator))}
         return metropolis(state, proposal, self._rescaled(state, proposal), generator)
 
+    def tau2_on_grid(self, state: State, generator: Generator) -> Move:
+        """A Gibbs draw among the grid's points."""
+        points, energy = self.car.tau2.points(), self.car.energy(state)[:, None]
+        log_field = -0.5 * (len(self.car.spectrum) * points.log() + energy / points)
+        return Move({self.car.tau2.entry: points[random.categorical(log_field, 1, generator)[0]]})
+
     def stretch(self, state: State, generator: Generator, scale: Tensor) -> Move:
         """Scale the field with tau2. Where data are thin, each would otherwise pin the other."""
         proposal, log_ratio = self.car.tau2.propose(state, generator, scale)
@@ -91,10 +98,10 @@ class LerouxMoves:
         return metropolis(state, proposal, log_ratio + gain, generator)
 
     def rho(self, state: State, generator: Generator, scale: Tensor) -> Move:
-        """Move rho, and tau2 in proportion to the energy: as if tau2 were integrated out."""
+        """Move rho, and a continuous tau2 in proportion to the energy, as if integrated out."""
         car = self.car
         proposal, log_ratio = car.rho.propose(state, generator, scale)
-        if car.tau2.free:
+        if car.tau2.continuous:
             growth = car.energy(state | proposal) / car.energy(state)
             proposal[car.tau2.entry] = car.tau2(state) * growth
             log_ratio = log_ratio + self._rescaled(state, proposal)

@@ -173,9 +173,9 @@ class NormalKernel(LocationKernel):
     def _nudge_widths(
         self, state: State, generator: Generator, scale: Tensor
     ) -> tuple[State, Tensor]:
-        """Multiply every variance, and with them the base's free parameters, by one factor."""
+        """Multiply every variance, and with them the base's continuous scalars, by one factor."""
         change = scale * random.normal(scale, generator)
-        free = [scalar for scalar in self.base.scalars() if scalar.free]
+        free = [scalar for scalar in self.base.scalars() if scalar.continuous]
         proposal = {scalar.entry: scalar(state) * change.exp() for scalar in free}
         proposal[self.precisions] = state[self.precisions] / change.exp()[:, None]
         gain = self.log_prior(state | proposal) - self.log_prior(state)
