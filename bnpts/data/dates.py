@@ -1,8 +1,13 @@
 """Times as people write them."""
 
+import calendar
+import re
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
+from bnpts.data.periods import Expected, first_days, named_part, read_periods
 from bnpts.data.table import holds_numbers, is_missing, parse_numbers, refuse
 from bnpts.data.times import infer_step
 from bnpts.errors import InputError, listing
@@ -15,130 +20,145 @@ ORDERS = {
 UNAMBIGUOUS = ["%Y-%m", "%m-%Y", "%Y-%b", "%b-%Y", "%b-%y", "%Y-%b-%d"]
 UNAMBIGUOUS += ["%d-%b-%Y", "%b-%d-%Y", "%d-%b-%y", "%b-%d-%y", "%G-w%V-%u"]
 CLOCK = r"[\sT]+(\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?:\s*[AaPp][Mm])?)$"
+ZONED = r"^(.{10}[T ][\d:.]+) ?(Z|UTC|GMT|[+-][\d:]+)$"
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 YEARS = 1800, 2200
 """The years that digits without separators, such as 202403, may begin with."""
 REMEDY = "Write all times alike: as numbers, or as in 2024-03-31, 2024-03, 2024Q1 or 2024-W13."
 
 
-def read_times(raw: pd.Series, numbers: bool = False, order: str | None = None) -> pd.Series:
-    """A time column as numbers or as dates. A month or a quarter is its first day.
-
-    Args:
-        numbers: whether 20240331 is known to be just a number.
-        order: that of day, month and year, if it is known.
-    """
+def read_times(raw: pd.Series, expected: Expected = None, order: str | None = None) -> pd.Series:
+    """A time column as numbers or as dates. `order` is that of day, month and year."""
     refuse(raw, is_missing(raw), "is empty", "Give every row a time.")
     if isinstance(raw.dtype, pd.CategoricalDtype):
         raw = raw.astype(object).infer_objects()
     if isinstance(raw.dtype, pd.PeriodDtype):
         return raw.dt.to_timestamp()
     if pd.api.types.is_datetime64_any_dtype(raw):
-        return raw.dt.tz_localize(None)
+        return raw
     if raw.dtype.kind == "m":
         return raw / pd.Timedelta(days=1)
     codes, distinct = pd.factorize(raw)
     values = pd.Series(distinct, name=raw.name)
     if holds_numbers(values):
-        times = pd.Series(parse_numbers(values), name=raw.name).replace([np.inf, -np.inf], np.nan)
-        times = times if numbers or times.hasnans else _from_digits(times, order)
+        numbers = pd.Series(parse_numbers(values), name=raw.name)
+        times = _from_numbers(numbers.where(np.isfinite(numbers)), expected, order, str(raw.name))
     else:
-        times = _from_text(values.astype(str), order)
+        times = _from_text(values.astype(str), expected, order)
     times = times.iloc[codes].set_axis(raw.index).rename(raw.name)
     refuse(raw, times.isna().to_numpy(), "is not a time", REMEDY)
     return times
 
 
-def _from_digits(times: pd.Series, order: str | None) -> pd.Series:
-    """As numbers, 202312 and 202401 would be 89 steps apart."""
-    column, setting = f"Column {times.name!r}", "If they are plain numbers, give a `time_step`."
-    if (times % 1 != 0).any():
-        hundredths = (times % 1 * 100).round(6)
-        if (
-            hundredths.isin(range(1, 13)).all()
-            and times.between(*YEARS).all()
-            and np.ptp(times) > 0.5
-        ):
-            raise InputError(f"{column} looks like a year and a month. {REMEDY} {setting}")
+def _from_numbers(times: pd.Series, expected: Expected, order: str | None, word: str) -> pd.Series:
+    """As numbers, 202312 and 202401 would be 89 steps apart. `word` says what they count."""
+    if expected == "numbers" or times.hasnans:
         return times
-    for digits, form in [(4, "%Y%m%d"), (2, "%Y%m")]:
-        dated = (times // 10**digits).between(*YEARS)
-        dates = pd.to_datetime(times[dated].astype(int).astype(str), format=form, errors="coerce")
-        if dated.all() and dates.notna().all():
-            return dates
-        if dates.notna().any() and (~dated).any() and (times[~dated] < 10 ** (digits + 1)).all():
-            raise InputError(
-                f"{column} mixes numbers such as {times[~dated].iloc[0]:.0f} with what look like "
-                f"dates, such as {times[dated].iloc[0]:.0f}. Look for a mistyped time. {setting}"
-            )
-    if (times % 10_000).between(*YEARS).all() and times.between(1e6, 3.2e7).all():
-        parts = times.astype(int).astype(str).str.zfill(8)
-        return _from_text(parts.str.replace(r"(..)(..)", r"\1-\2-", n=1, regex=True), order)
-    for digits, most, word in [(4, 1231, "a date"), (2, 53, "a week"), (1, 4, "a quarter")]:
-        year, rest = np.divmod(times, 10**digits)
-        if year.between(*YEARS).all() and rest.between(1, most).all() and year.nunique() > 1:
-            raise InputError(f"{column} looks like a year and {word}. {REMEDY} {setting}")
+    if (times % 1 == 0).all() and (dates := _from_digits(times, expected, order)) is not None:
+        return dates
+    if likeness := _likeness(np.sort(times.unique()), word):
+        raise InputError(
+            f"Column {times.name!r} looks like {likeness}. {REMEDY} If they are plain numbers, "
+            "give a `time_step`."
+        )
     return times
 
 
-def _from_text(text: pd.Series, order: str | None) -> pd.Series:
-    if (spans := _first_years(text)) is not None:
-        return spans
+def _from_digits(times: pd.Series, expected: Expected, order: str | None) -> pd.Series | None:
+    text = times.map("{:.0f}".format)
+    if (times // 100).between(*YEARS).all():
+        found = pd.DataFrame({"year": times // 100, "number": times % 100})
+        dates = first_days(times, found, named_part(times) or "m", expected)
+    elif (times // 10_000).between(*YEARS).all() and (times % 10_000 <= 1231).all():
+        dates = pd.to_datetime(text, format="%Y%m%d", errors="coerce")
+    elif (times % 10_000).between(*YEARS).all() and times.between(1e6, 3.2e7).all():
+        return _from_dates(text.str.replace(r"(..)(....)$", r"-\1-\2", regex=True), order)
+    else:
+        return None
+    return None if dates.hasnans else dates
+
+
+def _likeness(times: np.ndarray, word: str) -> str | None:
+    """What sorted numbers may well stand for, that would set them apart by the wrong gaps."""
+    for base, most, part in [(10**4, 1231, "date"), (100, 53, "week or month"), (10, 4, "quarter")]:
+        pointed = base <= 100 and (times % 1).all()  # as in 2023.12
+        year, rest = np.divmod((times * base).round(6) if pointed else times, base)
+        dated = (year >= YEARS[0]) & (year <= YEARS[1])
+        dated &= np.isin(rest, np.arange(min(most, 12) if pointed else most) + 1)
+        if dated.all() and np.ptp(year) > 0:
+            return f"a year and a {part}"
+        if base >= 100 and dated.any() and 0 < (times < 10 * base).sum() == (~dated).sum():
+            return f"dates but mixes numbers in, such as {times[0]:g}. Look for a mistyped time"
+    if len(times) > 2 and times[0] > 10_000 and times[-1] < 80_000:
+        days = pd.to_datetime(times, unit="D", origin="1899-12-30")
+        if days.day.nunique() == 1 or days.is_month_end.all():
+            return "Excel's day numbers of months, which it shows once they are formatted as dates"
+    gaps = np.diff(times)
+    cycles = times[0] <= 1 and times[-1] in (12, 52, 53, 99) and times[-1] - 1 in times
+    if (
+        cycles
+        and (gaps > 1).sum() == (gaps > 3).sum() == 1
+        and re.search("(?i)we?e?k|month|year|fy", word)
+    ):
+        return f"a count that starts again after {times[-1]:g}"
+    return None
+
+
+def _from_text(text: pd.Series, expected: Expected, order: str | None) -> pd.Series:
+    if (periods := read_periods(text, expected)) is not None:
+        return periods
     label = text.str.casefold().str.extract(r"^([^\W\d]+)[\s_]*(\d+)$")  # such as "Visit 3"
     if label.notna().all(axis=None) and label[0].nunique() == 1:
-        if not label[0].str.fullmatch(MONTH).any():
-            return label[1].astype(float)
-        if len(text) > 1 and (label[1].astype(int) <= 31).all():
-            raise InputError(
-                f"In column {text.name!r}, {listing(text)} may be days or years. {REMEDY}"
-            )
+        word = label[0].iloc[0]
+        if not any(month.lower().startswith(word) for month in calendar.month_name if word[2:]):
+            return _from_numbers(label[1].astype(float).rename(text.name), expected, order, word)
     if text.str.match(r"\d{4}-\d\d-\d\d").all():
-        if text.str.fullmatch(r".{10}[T ]00:00[:.0]*(Z|[+-][\d:]+)").all():  # days, in any zone
-            text = text.str[:10]
-        return pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True).dt.tz_localize(
-            None
-        )
+        return _from_iso(text)
+    return _from_dates(text, order)
 
+
+def _from_iso(text: pd.Series) -> pd.Series:
+    read = partial(pd.to_datetime, format="ISO8601", errors="coerce")
+    clocks, offsets = (part for _, part in text.str.extract(ZONED).items())
+    if not offsets.count():
+        return read(text)
+    if offsets.hasnans:
+        raise InputError(f"Only some times of column {text.name!r} have a zone. Give all one.")
+    local, several = read(clocks), offsets.nunique() > 1
+    if several and local.dt.time.nunique() == 1 and (local.is_unique or local.dt.hour.max() == 0):
+        return local  # one time of day on both sides of a clock change is a series of days
+    return read(clocks + offsets.replace(["UTC", "GMT"], "Z"), utc=several)
+
+
+def _from_dates(text: pd.Series, order: str | None) -> pd.Series:
     days = _canonical(text.str.replace(CLOCK, "", regex=True))
     forms = ORDERS[order] if order else [form for each in ORDERS.values() for form in each]
     if order is None and not text.str.contains("-").all():
         forms.remove("%y-%m-%d")  # hardly anyone begins 15/03/24 with the year
     readings = {f: pd.to_datetime(days, format=f, errors="coerce") for f in forms + UNAMBIGUOUS}
     form = max(readings, key=lambda each: readings[each].count())
-    dates = readings[form]
-    if not dates.hasnans:
-        _refuse_rivals(text, dates, [other for other in readings.values() if not other.hasnans])
-    months = np.unique(12 * dates.dt.year + dates.dt.month)
-    if form == "%b-%y" and not dates.hasnans and infer_step(np.diff(months)) is None:
+    if (dates := readings[form]).hasnans:
+        return dates
+    _refuse_rivals(text, dates, [other for other in readings.values() if not other.hasnans])
+    step = infer_step(np.diff(np.unique(12 * dates.dt.year + dates.dt.month)))
+    if form == "%b-%y" and (step or 12) >= 12 and (dates.dt.year % 100).between(1, 31).all():
         raise InputError(f"In column {text.name!r}, {listing(text)} may be days or years. {REMEDY}")
-    if "%y" in form and (dates.dt.year > pd.Timestamp.now().year + 1).any():
+    if "%y" in form and (dates.dt.year >= 2035).any():
         raise InputError(f"Column {text.name!r} leaves the century in doubt. Write years in full.")
-    clock = pd.to_datetime(
-        text.str.extract(CLOCK)[0].fillna("0:00"), format="mixed", errors="coerce"
-    )
-    return dates + (clock - clock.dt.normalize())
-
-
-def _first_years(text: pd.Series) -> pd.Series | None:
-    """Seasons and spans, such as 2019/20 or 2010-2014, by the year that they begin in."""
-    ends = text.str.extract("^(\\d{4})\\s*[-/\u2013]\\s*(\\d{4}|\\d\\d)$").astype(float)
-    seasons = (ends[1] == (ends[0] + 1) % 100).all() and (len(text) > 1 or (ends[1] > 12).all())
-    return ends[0] if seasons or (ends[1] > ends[0]).all() else None
+    clock = "2000-01-01 " + text.str.extract(CLOCK)[0].fillna("0:00")
+    return dates + (pd.to_datetime(clock, format="mixed", errors="coerce") - pd.Timestamp("2000"))
 
 
 def _canonical(text: pd.Series) -> pd.Series:
     """In lower case, with hyphens between the parts, months in three letters, and no weekday."""
     text = text.str.casefold().astype(object)
     for pattern, replacement in [
+        (r"^\D+$", ""),  # pandas would read "today"
         (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*", ""),
         (r"(?<=\d)(st|nd|rd|th)\b", ""),
         (MONTH, r"-\1-"),
         (r"[\s.,/_-]+", "-"),
         (r"^-|-$", ""),
-        (r"^q(\d)-?(\d{4})$", r"\2q\1"),
-        (r"^(\d{4})-?q([1-4])$", lambda found: f"{found[1]}-{3 * int(found[2]) - 2}"),
-        (r"^(\d{4})-?m(\d+)$", r"\1-\2"),
-        (r"^(\d{4})-?w(\d+)$", r"\1-w\2-1"),
     ]:
         text = text.str.replace(pattern, replacement, regex=True)
     return text

@@ -14,6 +14,7 @@ from bnpts.data import table as tables
 from bnpts.data.columns import Columns
 from bnpts.data.dates import read_times
 from bnpts.data.layout import TOTAL
+from bnpts.data.periods import Expected
 from bnpts.data.reading import TableLike, read_table
 from bnpts.data.times import Timeline, whole
 from bnpts.errors import InputError
@@ -48,7 +49,8 @@ class Panel:
         """Check a table and put it in order. `columns` are the model's own."""
         columns = dataclasses.replace(columns, unit=unit, time=time)
         table, remarks = read_table(data, columns)
-        times = _times(table, time, numbers=str(time_step).replace(".", "").isdigit())
+        expected: Expected = "numbers" if str(time_step).replace(".", "").isdigit() else None
+        times = _times(table, time, expected)
         panel = dataclasses.replace(cls.restore(table, times, time_step, columns), remarks=remarks)
         panel.timeline.points  # noqa: B018  # which refuses a grid of mostly empty steps
         if unit is not None:
@@ -82,7 +84,10 @@ class Panel:
         table, calendar = self.read_table(data), self.timeline.calendar
         if self.unit is not None and (own := tables.column(table, self.unit)).notna().all():
             table = table.assign(**{self.unit: ids.match(own, self.units("").unique())})
-        times = _times(table, self.time, numbers=calendar.unit == "number")
+        expected: Expected = "numbers"
+        if calendar.unit != "number":
+            expected = "sundays" if (self.timeline.labels.day_of_week == 6).all() else "dates"
+        times = calendar.align(_times(table, self.time, expected))
         panel = Panel(table, self.columns, self.timeline, calendar.count(times))
         if calendar.unit == "month" and self.timeline.given_step is None:
             off = calendar.label(panel.moments) != pd.DatetimeIndex(times)
@@ -204,7 +209,7 @@ class Panel:
 
     def keyed_table(self) -> pd.DataFrame:
         """The table with its times as they were read, so that it can be joined to another."""
-        return self.table.assign(**{name: x.to_numpy() for name, x in self.keys().items()})
+        return self.table.assign(**{name: x.array for name, x in self.keys().items()})
 
     def describe(self) -> str:
         parts = [f"{len(self):,} rows"]
@@ -223,9 +228,9 @@ class Panel:
         return ", ".join(parts)
 
 
-def _times(table: pd.DataFrame, time: str | None, numbers: bool) -> pd.Series:
+def _times(table: pd.DataFrame, time: str | None, expected: Expected) -> pd.Series:
     if table.empty:
         raise InputError("The table has no rows.")
     if time is None:
         return pd.Series(0, index=table.index)
-    return read_times(tables.column(table, time), numbers)
+    return read_times(tables.column(table, time), expected)

@@ -1,12 +1,14 @@
 """Times, and the grid that they lie on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import tzinfo
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from bnpts.data.table import refuse
 from bnpts.errors import InputError, listing
 
 MAX_STEPS = 100_000
@@ -23,31 +25,66 @@ class Calendar:
         unit: what one step along the line is. Dates are counted in months when they all fall on
             the same day of the month, or all on its last.
         day: that day of the month, 31 for the last.
+        zone: that of the fitted times, if they had one.
+        clock: days are whole dates, or follow the wall clock, or are 24 hours that have elapsed.
     """
 
     unit: Literal["number", "day", "month"]
     day: int = 1
+    zone: tzinfo | None = None
+    clock: Literal["date", "wall", "elapsed"] = "date"
 
     @classmethod
     def of(cls, times: pd.Series) -> "Calendar":
         if pd.api.types.is_numeric_dtype(times):
             return cls("number")
-        if (times == times.dt.normalize()).all():
-            if times.dt.is_month_end.all():
-                return cls("month", 31)
-            if times.dt.day.nunique() == 1:
-                return cls("month", int(times.dt.day.iloc[0]))
-        return cls("day")
+        zone, local = times.dt.tz, times.dt.tz_localize(None)
+        if _at_midnight(times):
+            if local.dt.is_month_end.all():
+                return cls("month", 31, zone)
+            if local.dt.day.nunique() == 1:
+                return cls("month", int(local.dt.day.iloc[0]), zone)
+            return cls("day", zone=zone)
+        wall, elapsed = cls("day", 1, zone, "wall"), cls("day", 1, zone, "elapsed")
+        if zone is None or (local - local.dt.normalize()).nunique() == 1:
+            return wall
+        steps = [infer_step(np.diff(np.unique(each.count(times)))) for each in (wall, elapsed)]
+        return wall if steps[0] and not steps[1] else elapsed
 
-    def count(self, times: pd.Series) -> np.ndarray:
+    def align(self, times: pd.Series) -> pd.Series:
+        """Times in the form of the labels. Those without a zone are in the calendar's."""
         if pd.api.types.is_numeric_dtype(times) != (self.unit == "number"):
             kind = "numbers" if self.unit == "number" else "dates"
             raise InputError(f"Column {times.name!r} must hold {kind}, as it did in the fit.")
+        if self.unit == "number" or (times.dt.tz is None and self.clock != "elapsed"):
+            return times
+        if times.dt.tz is None:
+            zoned = times.dt.tz_localize(self.zone, ambiguous="NaT", nonexistent="NaT")
+            fault = f"is skipped or repeated by a clock change in {self.zone}"
+            refuse(times, zoned.isna().to_numpy(), fault, "Add its offset, as in +01:00.")
+            return zoned
+        if self.clock == "date" and _at_midnight(times):
+            return times.dt.tz_localize(None)
+        if self.zone is None:
+            raise InputError(
+                f"Column {times.name!r} has a time zone, and the fitted times had none. Give "
+                "these on the same clock as those, without a zone."
+            )
+        times = times.dt.tz_convert(self.zone)
+        return times if self.clock == "elapsed" else times.dt.tz_localize(None)
+
+    def count(self, times: pd.Series) -> np.ndarray:
+        times = self.align(times)
         if self.unit == "month":
             times = 12 * (times.dt.year - 1970) + times.dt.month - 1
         elif self.unit == "day":
-            times = (times - _EPOCH) / pd.Timedelta(days=1)
+            times = (times - self._epoch) / pd.Timedelta(days=1)
         return times.to_numpy(dtype=float).round(10)
+
+    @property
+    def _epoch(self) -> pd.Timestamp:
+        elapsed = self.clock == "elapsed"
+        return _EPOCH.tz_localize("UTC").tz_convert(self.zone) if elapsed else _EPOCH
 
     def length(self, span: float) -> str:
         """A span of time in words."""
@@ -57,7 +94,7 @@ class Calendar:
 
     def label(self, counts: np.ndarray) -> pd.Index:
         if self.unit == "day":
-            return _EPOCH + pd.to_timedelta(counts, unit="D").round("ms")
+            return self._epoch + pd.to_timedelta(counts, unit="D").round("ms")
         if self.unit == "month":
             first = pd.DatetimeIndex(counts.round().astype(int).astype("datetime64[M]"))
             return first + pd.to_timedelta(np.minimum(first.days_in_month, self.day) - 1, unit="D")
@@ -125,7 +162,9 @@ class Timeline:
 
     @property
     def labels(self) -> pd.Index:
-        return self.calendar.label(self.points)
+        """The points on the wall clock, since an array's coordinates cannot have a zone."""
+        labels = self.calendar.label(self.points)
+        return labels.tz_localize(None) if self.calendar.zone else labels
 
     @property
     def spacing(self) -> str:
@@ -150,11 +189,15 @@ def whole(steps: np.ndarray) -> np.ndarray:
     return np.abs(steps - steps.round()) < 0.02
 
 
+def _at_midnight(times: pd.Series) -> bool:
+    return bool(((local := times.dt.tz_localize(None)) == local.dt.normalize()).all())
+
+
 def _read_step(step: float | str, calendar: Calendar) -> tuple[Calendar, float]:
     size, _, word = str(step).strip().partition(" ")
     if size.isalpha():
         size, word = "1", size
-    days, months = {"day": 1, "week": 7}, {"month": 1, "quarter": 3, "year": 12}
+    days, months = {"hour": 1 / 24, "day": 1, "week": 7}, {"month": 1, "quarter": 3, "year": 12}
     lengths = {"": 1} if calendar.unit == "number" else days | months
     word = word.strip().removesuffix("s")
     length = float(pd.to_numeric(size, errors="coerce"))
@@ -162,5 +205,6 @@ def _read_step(step: float | str, calendar: Calendar) -> tuple[Calendar, float]:
         example = "a positive number" if "" in lengths else "like '7 days', '3 months' or '1 year'"
         raise InputError(f"For these times, `time_step` must be {example}, not {step!r}.")
     if word:
-        calendar = Calendar("day") if word in days else Calendar("month", calendar.day)
+        clock = "wall" if calendar.clock == "elapsed" and word in months else calendar.clock
+        calendar = replace(calendar, unit="day" if word in days else "month", clock=clock)
     return calendar, length * lengths[word]

@@ -70,10 +70,10 @@ def test_weeks_seasons_and_labels(times, expected):
         (["13/02/52", "14/02/99"], "century"),
         ([1, 20240101], "mixes numbers"),
         ([2001, 2002, 2003, 20004], "jump from 2003 to 20004"),
-        ([202352, 202401], "a year and a week"),
+        ([202352, 202401], "a year and a week or month"),
         (["Jan", "Feb"], "is not a time"),
         (["Jan 07", "Jan 14", "Jan 21", "Feb 04"], "may be days or years"),
-        ([2023.11, 2023.12, 2024.01], "a year and a month"),
+        ([2023.11, 2023.12, 2024.01], "a year and a week or month"),
     ],
 )
 def test_doubtful_times_are_refused(times, message):
