@@ -144,7 +144,7 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
     many = pd.DataFrame({"id": range(100_000), "g": np.arange(100_000) % 400, "y": 0.0}).eval(
         "h = g"
     )
-    for formula, message in [("C(id)", "Is it an id"), ("C(g):C(h)", "159,201 terms")]:
+    for formula, message in [("C(id)", "Is it an id"), ("C(g):C(h)", "160,000 terms")]:
         with pytest.raises(InputError, match=message):
             Mixture(DirichletSticks(), NormalKernel("y"), [Regression(formula)]).bind(
                 Panel.read(many)
