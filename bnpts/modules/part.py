@@ -1,8 +1,10 @@
 """What every part of a model has in common."""
 
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -115,6 +117,27 @@ class Slide:
     every: int = 1
 
 
+class Origin(NamedTuple):
+    """Where a class was defined.
+
+    Args:
+        name: with those of any classes or functions around it.
+        script: for a class of `__main__`, the name by which its file would be imported.
+    """
+
+    module: str
+    name: str
+    script: str | None
+
+    @classmethod
+    def of(cls, kind: type) -> "Origin":
+        if kind.__module__ not in ("__main__", "__mp_main__"):  # the second in a spawned process
+            return cls(kind.__module__, kind.__qualname__, None)
+        main = sys.modules["__main__"]
+        stem = Path(getattr(main, "__file__", "")).stem
+        return cls("__main__", kind.__qualname__, getattr(main.__spec__, "name", stem) or None)
+
+
 class Part(torch.nn.Module):
     """Holds priors and constants as buffers. What a chain changes lives in a `State`.
 
@@ -122,14 +145,18 @@ class Part(torch.nn.Module):
         name: a prefix for its state entries and steps, for when two parts' would collide.
     """
 
-    kinds: ClassVar[dict[str, type["Part"]]] = {}
+    kinds: ClassVar[list[type["Part"]]] = []
+    """Every subclass, in the order of definition."""
+    defined_at: ClassVar[Origin]
+    """Kept on the class, since its copy in a worker has lost its script and its outer names."""
     clock: Literal["grid", "continuous"] | None = None
     """How it measures time, if it does."""
     anchor: Tensor
     _call: tuple[tuple[object, ...], dict[str, object]]
 
     def __init_subclass__(cls) -> None:
-        Part.kinds[cls.__name__] = cls
+        cls.defined_at = Origin.of(cls)
+        Part.kinds.append(cls)
 
     def __new__(cls, *args: object, **kwargs: object) -> Self:
         part = super().__new__(cls)
