@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from numbers import Real
 from pathlib import Path
 from types import UnionType
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from torch.distributions import Distribution
@@ -25,6 +25,7 @@ from bnpts.gibbs import Callback
 from bnpts.models.mixture import Mixture
 from bnpts.modules.part import Part
 from bnpts.modules.scalar import FAMILIES, read_prior
+from bnpts.results.files import user_path
 
 CLASS = "class"
 PRIORS: dict[str, Any] = {family.__name__: family for family in FAMILIES}
@@ -42,7 +43,7 @@ def resolve(value: object, hint: Any, key: str, folder: Path) -> Any:
     if isinstance(value, TableFile):
         value = {CLASS: "TableFile"} | vars(value)
     if isinstance(value, os.PathLike | str) and os.PathLike in kinds and not _is_table_call(value):
-        return str((folder / Path(value).expanduser()).resolve())
+        return str((folder / user_path(value)).resolve())
     if isinstance(value, str) and (str not in kinds or TableFile in kinds):
         value = _read_text(value, kinds, key)
     if isinstance(value, Mapping) and _is_call(value, kinds):
@@ -81,11 +82,15 @@ def check_keys(given: Iterable[object], valid: Collection[str], prefix: str, own
             )
 
 
+def is_resolved_call(value: object) -> TypeGuard[dict[str, Any]]:
+    return isinstance(value, dict) and isinstance(value.get(CLASS), str)
+
+
 def as_text(value: object) -> str:
     """A resolved value on one line, without the arguments that are left to their defaults."""
     if isinstance(value, list):
         return f"[{', '.join(map(as_text, value))}]"
-    if not (isinstance(value, dict) and CLASS in value):
+    if not is_resolved_call(value):
         return f"<{type(value).__name__}>" if hasattr(value, "shape") else str(value)
     parameters = inspect.signature(_find(value[CLASS], "")).parameters
     words = [
@@ -99,7 +104,7 @@ def as_text(value: object) -> str:
 def build(value: object, hint: Any, key: str) -> Any:
     """The object that a resolved value describes."""
     kinds = _kinds(hint)
-    if isinstance(value, dict) and CLASS in value:
+    if is_resolved_call(value):
         function = _find(value[CLASS], key)
         arguments = build_arguments(function, value, f"{key}.")
         try:
@@ -170,7 +175,7 @@ def _parse_call(text: str, key: str) -> tuple[str, list[object], dict[str, objec
         if isinstance(call, ast.Call):
             named = {str(word.arg): argument(word.value) for word in call.keywords}
             return ast.unparse(call.func), [argument(node) for node in call.args], named
-    except (SyntaxError, ValueError):
+    except (MemoryError, SyntaxError, TypeError, ValueError):  # the first: nested too deeply
         pass
     raise InputError(
         f"In {key!r}: cannot read {text!r}. A call's arguments are numbers, quoted text, lists "
@@ -239,7 +244,9 @@ def _only_class(kinds: set[Any], key: str) -> str:
 
 def _is_call(value: Mapping[str, object], kinds: set[Any]) -> bool:
     """Starting values are mappings too, as are some tables and graphs."""
-    return CLASS in value or ("path" in value if TableFile in kinds else Mapping not in kinds)
+    if TableFile in kinds:  # a table may have a column called "class" or "path"
+        return any(isinstance(value.get(word), str | os.PathLike) for word in (CLASS, "path"))
+    return CLASS in value or Mapping not in kinds
 
 
 def _is_table_call(value: object) -> bool:

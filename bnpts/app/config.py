@@ -9,15 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 
 from bnpts.app import calls
 from bnpts.app.outputs import write_outputs
+from bnpts.app.yaml_text import load
+from bnpts.app.yaml_text import parse as parse
 from bnpts.data.files import TableFile
 from bnpts.errors import InputError, listing
 from bnpts.fitting.fit import fit
 from bnpts.gibbs import Callback
-from bnpts.results.files import write_file
+from bnpts.results.files import user_path, write_file
 from bnpts.results.result import Result
 
 FILE_NAME = "config.yaml"
@@ -56,12 +58,16 @@ class Config:
         elif isinstance(source, Mapping):
             tree, folder = dict(source), Path()
         else:
-            tree, folder = _load(Path(source)), Path(source).parent
+            tree, folder = load(user_path(source)), user_path(source).parent
         # What a file leaves out, an override may supply.
         supplied = {key: None for key in ("model", "data") if key in (overrides or {})}
-        tree = _resolve(supplied | tree, folder)
-        for key, value in (overrides or {}).items():
-            tree = _resolve(_assign(tree, key.split("."), value, key), relative_to)
+        try:
+            tree = _resolve(supplied | tree, folder)
+            for key, value in (overrides or {}).items():
+                changed = _assign(tree, str(key).split("."), value, key)
+                tree = _resolve(changed, user_path(relative_to))
+        except RecursionError:
+            raise InputError("The config holds itself, or is nested too deeply.") from None
         return cls({key: value for key, value in tree.items() if key != SWEEP}, tree[SWEEP], folder)
 
     def arguments(self) -> dict[str, Any]:
@@ -73,25 +79,34 @@ class Config:
         out = self.values["out"] if out is None else out
         if out is None:
             return fit(**self.arguments() | settings)
-        seed = self.values["seed"]
+        out, seed = user_path(out), self.values["seed"]
         config = Config.read(self, {"seed": secrets.randbits(32) if seed is None else seed})
         arguments: dict[str, Any] = config.arguments() | settings | {"out": out}
-        arguments["callbacks"] = [_Record(config, Path(out)), *arguments["callbacks"]]
-        return write_outputs(fit(**arguments), Path(out))
+        arguments["callbacks"] = [_Record(config, out), *arguments["callbacks"]]
+        return write_outputs(fit(**arguments), out)
 
     def text_of(self, key: str) -> str:
         """The value at a dotted key, on one line and without what is left to its default."""
-        value = self.values
+        value = self._without_data()
         for word in key.split("."):
             value = value[_place(value, word, key) if isinstance(value, list) else word]
+            if isinstance(value, str):  # a path, or what stands for the data
+                break
         return calls.as_text(value)
 
     def __repr__(self) -> str:
         yaml = YAML(typ="rt")
         yaml.width = 100
         yaml.representer.ignore_aliases = lambda data: True
-        yaml.dump(_printable(self.values | {"out": None}), text := io.StringIO())
+        yaml.dump(_printable(self._without_data() | {"out": None}), text := io.StringIO())
         return text.getvalue()
+
+    def _without_data(self) -> dict[str, Any]:
+        """A config is shown and shared, so it may say where the data are, but not hold them."""
+        data = self.values["data"]
+        if isinstance(data, Mapping | list) and not calls.is_resolved_call(data):
+            return self.values | {"data": "<a table, which is not written here>"}
+        return self.values
 
 
 class _Record(Callback):
@@ -100,26 +115,6 @@ class _Record(Callback):
 
     def open(self) -> None:
         write_file(self.path, self.text.encode())
-
-
-def parse(text: str | bytes, name: str) -> Any:
-    """YAML 1.2, in which 1e-3 is a number, `no` is text, and a repeated key is an error."""
-    try:
-        return YAML(typ="safe", pure=True).load(text)
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f", line {mark.line + 1}" if mark else ""
-        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        raise InputError(f"Cannot read {name} as YAML{place}: {problem}.") from None
-
-
-def _load(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        raise InputError(f"There is no config file {str(path)!r}.")
-    tree = parse(path.read_bytes(), repr(str(path)))
-    if not isinstance(tree, dict):
-        raise InputError(f"{str(path)!r} must hold keys and values, such as `model:` and `data:`.")
-    return tree
 
 
 def _resolve(tree: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -146,7 +141,7 @@ def _assign(tree: Any, words: list[str], value: object, key: str) -> Any:
 
 def _place(entries: list[Any], word: str, key: str) -> int:
     """By its number, or by its class where no other entry has that."""
-    names = [entry[calls.CLASS] if isinstance(entry, dict) else None for entry in entries]
+    names = [entry[calls.CLASS] if calls.is_resolved_call(entry) else None for entry in entries]
     places = {str(i): i for i in range(len(entries))}
     places |= {name: i for i, name in enumerate(names) if name and names.count(name) == 1}
     if word not in places:
