@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like
 
-from bnpts.data.ids import as_text
 from bnpts.data.panel import Panel
 from bnpts.errors import InputError
 from bnpts.results.draws import Draws
 from bnpts.results.partition import Loss, by_first_item, distances, overlaps
 from bnpts.results.profiles import compare, features
+from bnpts.results.selection import select
 from bnpts.results.summary import describe
 
 MAX_PAIRED = 3000
@@ -57,27 +56,6 @@ def coclustering(draws: Draws, times: object, units: object) -> pd.DataFrame:
     items = select(draws, times, units)
     chances, keys = together(draws, items), draws.model.item_keys().iloc[items]
     return keys.merge(keys, how="cross", suffixes=("", "_2")).assign(probability=chances.ravel())
-
-
-def select(draws: Draws, times: object, units: object) -> np.ndarray:
-    """The positions of the items at those times and of those units. None means all."""
-    keys, panel = draws.model.item_keys(), draws.model.items
-    chosen = np.ones(len(keys), bool)
-    for word, name, wanted in [("time", panel.time, times), ("unit", panel.unit, units)]:
-        if wanted is not None:
-            if name not in keys:
-                raise InputError(f"This model's clusters have no {word}.")
-            chosen &= among(keys[name], wanted, word)
-    return np.flatnonzero(chosen)
-
-
-def among(keys: pd.Series, wanted: object, word: str) -> np.ndarray:
-    """Which `keys` are one of the times or units `wanted`, given as they are or as text."""
-    own = as_text(keys)
-    asked = as_text(pd.Index(list(wanted) if is_list_like(wanted) else [wanted]))  # type: ignore[call-overload]
-    if len(unknown := asked.difference(own)):
-        raise InputError(f"The data have no {word} {unknown[0]!r}.")
-    return own.isin(asked)
 
 
 def credible_ball(draws: Draws, loss: Loss, level: float) -> CredibleBall:

@@ -2,14 +2,20 @@
 
 import base64
 from collections.abc import Iterator
+from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
+from bnpts.errors import InputError
+from bnpts.results import profiles
+from bnpts.results.clusters import unit_codes
+from bnpts.results.plots import chains, clusters, population, responses
 from bnpts.results.plots.canvas import Picture, per_exposure, rounded
-from bnpts.results.rows import row_kernel
-from bnpts.results.scores import FEWEST_DRAWS
+from bnpts.results.privacy import FEWEST, Privacy, of_shown, suppressed
+from bnpts.results.selection import among, as_list, label
 
 if TYPE_CHECKING:
     from bnpts.results.result import Result
@@ -27,101 +33,236 @@ th:first-child, td:first-child { text-align: left }
 .verdict.good { border-color: #2e7d32; background: #edf7ed }
 """
 MOST_ROWS = 60
+HORIZON = 3
 
 
-def page(result: "Result", geojson: object) -> str:
-    title = escape(f"A mixture model of {', '.join(result.model.kernel.responses)}")
-    answer = "Yes." if result.converged else "No." if "NOT" in result.verdict else "Not yet."
-    verdict = f"<b>Can this fit be trusted? {answer}</b> {escape(result.verdict)}"
-    body = "\n".join([*_findings(result, geojson), *_workings(result)])
-    return (
-        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
-        f'<meta name="viewport" content="width=device-width"><style>{STYLE}</style><h1>{title}</h1>'
-        f'<p class="verdict{" good" * result.converged}">{verdict}</p>{body}</html>'
-    )
+class Report:
+    """Each section is a generator of HTML. One that the fit refuses gives the reason instead."""
 
+    def __init__(self, result: "Result", geojson: object, key: str | None, units: object) -> None:
+        self.result, self.model = result, result.model
+        if named := as_list(() if units is None else units):
+            among(self.model.panel.units("`units`").to_series(), named, "unit")
+        self.has_outlines = geojson is not None
+        mapped = self.has_outlines and self.model.kernel.counts_events
+        self.map = result.plot.risk_map(geojson, key=key) if mapped else None
+        self.privacy = Privacy(self.model, named, mapped)
 
-def _findings(result: "Result", geojson: object) -> Iterator[str]:
-    model, panel, plot = result.model, result.model.panel, result.plot
-    yield _paragraph(". ".join(note[0].upper() + note[1:] for note in model.notes()) + ".")
-    if model.kernel.follows_subjects:
-        longest = model.rows.units("").value_counts().index[0]
-        yield from ["<h2>A subject's path</h2>", _image(plot.patient(longest), "A predicted path")]
-    else:
-        if row_kernel(model).counts_events:
-            risk = result.risk()
-            risk = risk if panel.time is None else risk[risk[panel.time] == risk[panel.time].max()]
-            yield from [
-                "<h2>Risk</h2>",
-                _paragraph("The highest risks at the last time, relative to its pooled rate."),
-            ]
-            factor, top = (
-                per_exposure(risk.rate),
-                risk[~risk.censored].nlargest(10, "relative_risk"),
-            )
-            words = {"relative_risk_lower": "2.5%", "relative_risk_upper": "97.5%"}
-            words |= {"rate": f"rate per {factor:,.0f}", "exceedance": "P(risk > 1)"}
-            top = top.assign(rate=top.rate * factor).drop(
-                columns=["observed", "censored", "rate_lower", "rate_upper"]
-            )
-            yield _table(top.rename(columns=words))
-            if geojson is not None:
-                yield _image(plot.risk_map(geojson), "A map of relative risk")
+    def page(self) -> str:
+        result = self.result
+        title = escape(f"A mixture model of {', '.join(self.model.kernel.responses)}")
+        answer = "Yes." if result.converged else "No." if "NOT" in result.verdict else "Not yet."
+        reasons = escape(self.privacy.redact(result.verdict))
+        verdict = f"<b>Can this fit be trusted? {answer}</b> {reasons}"
+        sections = [self._section(*entry) for entry in self._sections().items()]
+        body = "\n".join([*self._notes(), *sections])
+        return (
+            f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
+            f'<meta name="viewport" content="width=device-width"><style>{STYLE}</style>'
+            f'<h1>{title}</h1><p class="verdict{" good" * result.converged}">{verdict}</p>'
+            f"{body}</html>"
+        )
+
+    def _sections(self) -> dict[str, Iterator[str]]:
+        kernel = self.model.kernel
+        if kernel.follows_subjects:
+            findings = {"Paths": self._mean_paths(), "Chosen subjects": self._subjects()}
         else:
-            yield from [
-                "<h2>Distribution</h2>",
-                *(
-                    _image(plot.densities(response=name), "The fitted density")
-                    for name in model.kernel.responses
-                ),
-            ]
-        if model.by_unit and len(panel.timeline) > 1:
-            yield from ["<h2>Forecast</h2>", _image(plot.forecast(), "Forecasts")]
+            first = "Risk" if kernel.counts_events else "Distribution"
+            findings = {first: self._risk() if kernel.counts_events else self._densities()}
+            findings |= {"Forecast": self._forecast(), "Chosen units": self._chosen_fans()}
+        return findings | {
+            "Clusters": self._clusters(),
+            "Moves between clusters": self._flows(),
+            "Who is in each cluster": self._profiles(),
+            "Parameters": self._parameters(),
+            "Chains": self._chains(),
+            "Predictive scores": self._scores(),
+            "Priors and settings": self._settings(),
+        }
 
-    parameters = result.cluster_parameters()
-    yield "<h2>Clusters</h2>"
-    yield _paragraph("The best single partition in the posterior, with means and 95% intervals:")
-    words = parameters.apply(
-        lambda row: f"{row['mean']:.3g} ({row.lower:.3g} to {row.upper:.3g})", axis=1
-    )
-    wide = parameters.assign(words=words).pivot(
-        index=["cluster", "items"], columns="parameter", values="words"
-    )
-    yield _table(wide.rename_axis(columns=None).reset_index())
-    if parameters.cluster.max() > 1:
-        keys = model.item_keys()
-        if keys.shape[1] == 2 and keys[panel.unit].duplicated().any():
-            yield _image(plot.flows(), "Flows between clusters")
-        yield _image(plot.coclustering(), "Co-clustering probabilities")
-        if model.covariates:
-            yield _image(
-                plot.profiles([*model.covariates, *model.kernel.responses]), "Covariates by cluster"
+    def _section(self, heading: str, parts: Iterator[str]) -> str:
+        try:
+            body = "\n".join(parts)
+        except InputError as refusal:
+            body = self._left_out(refusal)
+        return body and f"<h2>{heading}</h2>\n{body}"
+
+    def _left_out(self, refusal: InputError) -> str:
+        return _paragraph(f"Left out. {self.privacy.redact(str(refusal))}")
+
+    def _notes(self) -> Iterator[str]:
+        notes = (self.privacy.redact(note) for note in self.model.notes())
+        yield _paragraph(". ".join(note[0].upper() + note[1:] for note in notes) + ".")
+        if self.privacy.has_individuals:
+            yield _paragraph(
+                "This report shows no individual but those asked for with `units`, and no summary "
+                f"of fewer than {FEWEST}."
             )
+        if suppressed(self.model).any():
+            yield _paragraph("Censored counts were fitted, but no estimate of one is shown.")
+        if self.has_outlines and self.map is None:
+            yield _paragraph("There is no map, since a risk map is for counts.")
 
+    def _mean_paths(self) -> Iterator[str]:
+        yield _image(population.mean_paths(self.result, self.privacy), "Mean paths")
 
-def _workings(result: "Result") -> Iterator[str]:
-    yield from ["<h2>Parameters</h2>", _image(result.plot.posterior(), "Posterior distributions")]
-    yield _table(
-        result.summary()
-        .round({"ess": 0})
-        .rename(columns={"lower": "2.5%", "upper": "97.5%"})
-        .reset_index()
-    )
-    yield from ["<h2>Chains</h2>", _image(result.plot.traces(), "Traces")]
-    if len(result.draws) >= FEWEST_DRAWS:
-        yield from ["<h2>Predictive scores</h2>", _table(result.scores().reset_index())]
+    def _subjects(self) -> Iterator[str]:
+        for unit in self.privacy.named:
+            yield _image(self.result.plot.patient(unit), "A predicted path")
+
+    def _densities(self) -> Iterator[str]:
+        rows = self.model.rows
+        if self.privacy.has_individuals and self.model.by_unit and len(rows.timeline) > 1:
+            return  # the density may be a comb, with a tooth at each individual's own level
+        if not (shown := self.privacy.in_crowd(rows, rows.moments)).any():
+            raise InputError(population.TOO_FEW)
+        for name in self.model.kernel.responses:
+            figure = responses.densities(self.result, 0, name, shown)
+            yield _image(figure, "The fitted density")
+
+    def _risk(self) -> Iterator[str]:
+        if self.map is not None:
+            yield _image(self.map, "A map of relative risk")
+        if self.privacy.has_individuals:
+            return
+        panel, risk, when = self.model.panel, self.result.risk(), ""
+        if panel.keys().duplicated().any() or panel.unit is None:  # the covariates tell rows apart
+            for name in [name for name in self.model.covariates if name not in risk]:
+                risk.insert(panel.keys().shape[1], name, panel.column(name).to_numpy())
+        if panel.time is not None:
+            risk = risk[risk[panel.time] == risk[panel.time].max()]
+            when = f" at {panel.time} {label(risk.pop(panel.time).iloc[0])}"
+        if (top := risk[~risk.censored].nlargest(10, "relative_risk")).empty:
+            yield _paragraph(f"Every count{when} is censored.")
+            return
+        factor = per_exposure(top.rate)
+        words = {"relative_risk_lower": "2.5%", "relative_risk_upper": "97.5%"}
+        words |= {"relative_risk": "relative risk", "exceedance": "P(risk > 1)"}
+        words |= {"rate": f"rate per {factor:,.0f}"} if factor > 1 else {}
+        top = top.drop(columns=["observed", "censored", "rate_lower", "rate_upper"])
+        yield _paragraph(f"The highest risks{when}, relative to the pooled rate:")
+        yield _table(top.assign(rate=top.rate * factor).rename(columns=words))
+
+    def _forecast(self) -> Iterator[str]:
+        kernel = self.model.kernel
+        if len(self.model.panel.timeline) == 1:
+            return
+        if not self.privacy.has_individuals:
+            if self.model.by_unit:
+                yield _image(self.result.plot.forecast(HORIZON), "Forecasts")
+        elif self.model.by_unit or kernel.counts_events:
+            try:
+                yield from self._spreads(HORIZON)
+            except InputError as refusal:
+                yield from [*self._spreads(0), self._left_out(refusal)]
+
+    def _spreads(self, horizon: int) -> Iterator[str]:
+        for name in self.model.kernel.responses:
+            figure = population.spread(self.result, self.privacy, horizon, name)
+            yield _image(figure, "The spread of all units")
+
+    def _chosen_fans(self) -> Iterator[str]:
+        for name in self.model.kernel.responses if self.privacy.named else []:
+            figure = self.result.plot.forecast(HORIZON, self.privacy.named, name)
+            yield _image(figure, "Forecasts of the chosen units")
+
+    @cached_property
+    def _labels(self) -> np.ndarray:
+        return self.result.draws.partition("vi")
+
+    @cached_property
+    def _shown(self) -> np.ndarray:
+        """(item,): whether it counts in the tables and figures of clusters."""
+        groups = np.where(suppressed(self.model), np.nan, self._labels)
+        return self.privacy.in_crowd(self.model.items, groups)
+
+    @property
+    def _has_clusters(self) -> bool:
+        return len(np.unique(self._labels[self._shown])) > 1
+
+    def _clusters(self) -> Iterator[str]:
+        table = of_shown(self.result.cluster_parameters(), pd.Series(self._labels[self._shown] + 1))
+        table = table.loc[[self.privacy.allows(name) for name in table.parameter]]
+        if len(table):
+            yield _paragraph("The best single partition, with posterior means and 95% intervals:")
+            yield _table(_side_by_side(table))
+        total = self._labels.max() + 1
+        if hidden := total - table.cluster.nunique():
+            few = f"fewer than {FEWEST} individuals"
+            cause = few if self.privacy.has_individuals else "only censored counts"
+            yield _paragraph(f"A cluster with {cause} is left out: here, {hidden} of {total}.")
+        if self._has_clusters:
+            named = self.privacy.may_name(self.model.items)
+            figure = clusters.coclustering(
+                self.result.draws, self._most_mixed(), self._shown, named
+            )
+            yield _image(figure, "Co-clustering probabilities")
+
+    def _most_mixed(self) -> object:
+        """The latest time with the most items outside its largest cluster, if items have times."""
+        keys, time = self.model.item_keys()[self._shown], self.model.items.time
+        if time not in keys:
+            return None
+        sizes = keys.groupby([time, self._labels[self._shown]]).size().groupby(level=0)
+        return (sizes.sum() - sizes.max()).iloc[::-1].idxmax()
+
+    def _flows(self) -> Iterator[str]:
+        keys = self.model.item_keys()
+        if self._has_clusters and keys.shape[1] == 2 and keys.iloc[:, 0].duplicated().any():
+            times = np.where(self._shown, self.model.items.moments, np.nan)
+            if (shown := self.privacy.in_crowd(self.model.items, times)).any():
+                yield _image(clusters.flows(self.result.draws, shown), "Flows between clusters")
+
+    def _profiles(self) -> Iterator[str]:
+        model = self.model
+        if not (self._has_clusters and model.covariates):
+            return
+        features = profiles.features(model.items, [*model.covariates, *model.kernel.responses])
+        features = features[[name for name in features if self.privacy.allows(name)]]
+        for name, values in features.items():
+            groups = np.where(self._shown & values.notna(), self._labels, np.nan)
+            features = features.assign(
+                **{name: values.where(self.privacy.in_crowd(model.items, groups))}
+            )
+        table = profiles.compare(features, self._labels, unit_codes(model.items), 0.95)
+        yield _image(clusters.profiles(table), "Covariates by cluster")
+
+    def _parameters(self) -> Iterator[str]:
+        summary = self.result.summary().round({"ess": 0})
+        summary = summary.loc[[self.privacy.allows(name) for name in summary.index]]
+        yield _image(self.result.plot.posterior(), "Posterior distributions")
+        yield _table(summary.rename(columns={"lower": "2.5%", "upper": "97.5%"}).reset_index())
+
+    def _chains(self) -> Iterator[str]:
+        named = {
+            name: x for name, x in self.result.quantities().items() if self.privacy.allows(name)
+        }
+        yield _image(chains.traces(named, self.result.diagnosis.loc[list(named)]), "Traces")
+
+    def _scores(self) -> Iterator[str]:
+        yield _table(self.result.scores().reset_index())
         yield _paragraph(
             "Unreliable items have a Pareto k over 0.7. Where there are many, use a back-test."
         )
-    yield from [
-        "<h2>Priors and settings</h2>",
-        _table(pd.DataFrame(result.priors.items(), columns=["parameter", "prior"])),
-    ]
-    yield _paragraph(
-        ", ".join(
-            f"{k} {v}" for k, v in vars(result.settings).items() if k != "steps" and v is not None
+
+    def _settings(self) -> Iterator[str]:
+        priors = [entry for entry in self.result.priors.items() if self.privacy.allows(entry[0])]
+        yield _table(pd.DataFrame(priors, columns=["parameter", "prior"]))
+        settings = vars(self.result.settings).items()
+        yield _paragraph(
+            ", ".join(f"{k} {v}" for k, v in settings if k != "steps" and v is not None)
         )
+
+
+def _side_by_side(parameters: pd.DataFrame) -> pd.DataFrame:
+    """A row for each cluster, and a column for each parameter."""
+    figures = parameters[["mean", "lower", "upper"]].map(rounded)
+    words = figures["mean"] + " (" + figures.lower + " to " + figures.upper + ")"
+    wide = parameters.assign(words=words).pivot(
+        index=["cluster", "items"], columns="parameter", values="words"
     )
+    return wide[parameters.parameter.unique()].rename_axis(columns=None).reset_index()
 
 
 def _paragraph(words: str) -> str:
@@ -130,7 +271,7 @@ def _paragraph(words: str) -> str:
 
 def _table(table: pd.DataFrame) -> str:
     rest = _paragraph(f"And {len(table) - MOST_ROWS:,} more rows.") * (len(table) > MOST_ROWS)
-    rows = table.head(MOST_ROWS).to_html(index=False, border=0, float_format=rounded)
+    rows = table.head(MOST_ROWS).to_html(index=False, border=0, float_format=rounded, na_rep="")
     return f'<div class="table">{rows}</div>{rest}'
 
 

@@ -20,7 +20,7 @@ from bnpts.models.plain import to_plain
 from bnpts.results import diagnostics, scores, storage
 from bnpts.results.answers import Answers
 from bnpts.results.draws import Draws
-from bnpts.results.files import write_file
+from bnpts.results.files import user_path, write_file
 from bnpts.results.summary import Summary, summarise
 
 if TYPE_CHECKING:
@@ -157,11 +157,22 @@ class Result(Answers):
 
         return Plots(self)
 
-    def report(self, path: str | os.PathLike[str] = "report.html", geojson: object = None) -> Path:
-        """Write one self-contained HTML page, with a risk map if given the areas' `geojson`."""
-        from bnpts.results.report import page
+    def report(
+        self,
+        path: str | os.PathLike[str] = "report.html",
+        geojson: object = None,
+        key: str | None = None,
+        units: Sequence[object] = (),
+    ) -> Path:
+        """Write one self-contained HTML page. It has no estimate of a suppressed count.
 
-        return write_file(Path(path), page(self, geojson).encode())
+        Args:
+            geojson, key: the areas' outlines for a risk map, as for `plot.risk_map`.
+            units: those whose own history and forecast to show. It shows no other individual.
+        """
+        from bnpts.results.report import Report
+
+        return write_file(user_path(path), Report(self, geojson, key, units).page().encode())
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
         """Write a `.nc` file, or `result.nc` in a folder, for `bnpts.load` and for ArviZ."""

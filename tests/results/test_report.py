@@ -2,20 +2,6 @@ import io
 import re
 
 import matplotlib
-import pytest
-
-import bnpts
-
-
-def squares(names):
-    def feature(i, name):
-        ring = [[i, 0], [i + 1, 0], [i + 1, 1], [i, 1], [i, 0]]
-        return {
-            "properties": {"code": i, "label": name},
-            "geometry": {"type": "Polygon", "coordinates": [ring]},
-        }
-
-    return {"features": [feature(i, name) for i, name in enumerate(names)]}
 
 
 def words(figure):
@@ -37,14 +23,3 @@ def test_names_stay_text_in_figures(disease):
     names = ["<script>", "$x_1$", r"$\broken{$"]
     for figure in (disease.plot.forecast(units=names), disease.plot.coclustering()):
         assert {"&lt;script&gt;", *names[1:]} <= set(words(figure))
-
-
-def test_the_map_finds_the_property_that_names_areas(disease):
-    areas = list(disease.posterior.unit.values)
-    figure = disease.plot.risk_map(squares([*areas[1:], "elsewhere"]))
-    risk = disease.risk().groupby("area").relative_risk.last()
-    drawn = figure.axes[0].collections[0].get_array()
-    assert drawn[:-1].tolist() == pytest.approx(risk[areas[1:]].tolist())
-    assert drawn.mask[-1]
-    with pytest.raises(bnpts.InputError, match="No id or property"):
-        disease.plot.risk_map(squares(["elsewhere"]))

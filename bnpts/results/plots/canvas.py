@@ -9,6 +9,9 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from matplotlib.typing import ColorType
+
+from bnpts.results.selection import label
 
 INK, ACCENT = "#1f4e79", "#c8553d"
 
@@ -40,9 +43,7 @@ def panels(
 
 def text(value: object) -> str:
     """A user's name, which matplotlib must not read as mathematics."""
-    if isinstance(value, pd.Timestamp) and value == value.normalize():
-        value = value.date()
-    return str(value).replace("$", r"\$")
+    return label(value).replace("$", r"\$")
 
 
 def colour(cluster: int) -> tuple[float, float, float, float]:
@@ -50,9 +51,11 @@ def colour(cluster: int) -> tuple[float, float, float, float]:
     return colormaps["tab10"]([0, 1, 2, 3, 4, 5, 6, 8, 9, 7][min(cluster, 10) - 1])
 
 
-def band(ax: Axes, x: pd.Series, table: pd.DataFrame, centre: str, shade: str = INK) -> None:
+def band(
+    ax: Axes, x: pd.Series, table: pd.DataFrame, centre: str, shade: ColorType = INK, name: str = ""
+) -> None:
     ax.fill_between(x, table.lower, table.upper, color=shade, alpha=0.22, linewidth=0)
-    ax.plot(x, table[centre], color=shade, linewidth=1.4)
+    ax.plot(x, table[centre], color=shade, linewidth=1.4, label=name)
 
 
 def time_axis(ax: Axes, times: pd.Series) -> None:

@@ -7,15 +7,21 @@ from matplotlib.patches import Patch
 from bnpts.results import clusters
 from bnpts.results.draws import Draws
 from bnpts.results.plots.canvas import Picture, colour, panels, spaced, text
+from bnpts.results.selection import select
 
 MOST_CLUSTERS = 10
 
 
-def coclustering(draws: Draws, time: object) -> Picture:
+def coclustering(
+    draws: Draws, time: object, shown: np.ndarray | bool = True, named: np.ndarray | bool = True
+) -> Picture:
+    """`shown` and `named` mark the items that may be drawn, and labelled with their unit."""
     keys, panel = draws.model.item_keys(), draws.model.items
     if time is None and panel.time in keys:
-        time = keys[panel.time].astype(str).iloc[-1]
-    items = clusters.select(draws, time, None)
+        time = keys[panel.time].max()
+    shown, named = (np.broadcast_to(mask, len(keys)) for mask in (shown, named))
+    items = select(draws, time, None)
+    items = items[shown[items]]
     items = items[spaced(len(items), 400)]
     chances, labels = clusters.together(draws, items), draws.partition("vi")[items]
     # Within a cluster, by the components' atoms, which puts similar items side by side.
@@ -27,9 +33,11 @@ def coclustering(draws: Draws, time: object) -> Picture:
         chances[np.ix_(order, order)], cmap="Blues", vmin=0, vmax=1, interpolation="nearest"
     )
     figure.colorbar(image, label="probability of sharing a cluster", shrink=0.8)
-    if panel.unit is not None and len(items) <= 60:
-        names = [text(name) for name in keys[panel.unit].iloc[items[order]]]
-        ax.set_yticks(range(len(items)), names, fontsize=6)
+    places = np.flatnonzero(named[items[order]])
+    if panel.unit is not None and len(places) <= 60:
+        names = [text(name) for name in keys[panel.unit].iloc[items[order][places]]]
+        ax.set_yticks(places, names, fontsize=6 if len(places) > 30 else 8)
+        ax.set_ylabel(text(panel.unit) * bool(names))
     else:
         ax.set_yticks([])
     sizes = pd.Series(labels).value_counts().sort_index()
@@ -45,11 +53,15 @@ def coclustering(draws: Draws, time: object) -> Picture:
     return figure
 
 
-def flows(draws: Draws) -> Picture:
+def flows(draws: Draws, shown: np.ndarray | bool = True) -> Picture:
+    """`shown` marks the items that are counted."""
     panel, moves = draws.model.items, clusters.moves(draws, "vi")
     table = draws.model.item_keys().assign(
         cluster=(draws.partition("vi") + 1).clip(max=MOST_CLUSTERS)
     )
+    table = table[np.broadcast_to(shown, len(table))]
+    for time in ("since", panel.time):
+        moves = moves.merge(table.iloc[:, :2].set_axis([panel.unit, time], axis=1))
     sizes = pd.crosstab(table[panel.time], table.cluster)
     # Stacked by the response, so that up means more.
     kernel = draws.model.kernel
@@ -91,8 +103,8 @@ def flows(draws: Draws) -> Picture:
         )
         leaving[start, source] += count
         arriving[end, target] += count
-    shown = spaced(len(x), 12)
-    ax.set_xticks(shown, [text(time) for time in sizes.index[shown]])
+    ticks = spaced(len(x), 12)
+    ax.set_xticks(ticks, [text(time) for time in sizes.index[ticks]])
     ax.set(
         xlabel=text(panel.time), ylabel=f"{text(panel.unit)} count, by rising response", yticks=[]
     )
@@ -107,23 +119,19 @@ def flows(draws: Draws) -> Picture:
 
 def profiles(table: pd.DataFrame) -> Picture:
     table = table[table.cluster <= MOST_CLUSTERS]
+    sizes = table.groupby("cluster")["items"].max()
     weight = (table.standardised**2 * table["items"]).groupby(table.covariate).sum()
     figure, axes = panels(
-        min(12, len(weight)), columns=4, size=(2.5, 1.1 + 0.2 * table.cluster.max()), sharey=True
+        min(12, len(weight)), columns=4, size=(2.6, 1.1 + 0.2 * len(sizes)), sharey=True
     )
     for ax, name in zip(axes, weight.sort_values(ascending=False).index, strict=False):
         rows = table[table.covariate == name]
-        shades = [colour(cluster) for cluster in rows.cluster]
+        places, shades = sizes.index.get_indexer(rows.cluster), list(map(colour, rows.cluster))
         ax.axvline(rows.overall.iloc[0], color="0.6", linestyle=":")
-        ax.hlines(rows.cluster, rows.lower, rows.upper, shades)
-        ax.scatter(rows["mean"], rows.cluster, 22, shades)
-        ax.set_yticks(
-            rows.cluster,
-            [f"{c} (n = {n:,})" for c, n in zip(rows.cluster, rows["items"], strict=True)],
-        )
-        ax.set_ylim(rows.cluster.max() + 0.6, 0.4)
+        ax.hlines(places, rows.lower, rows.upper, shades)
+        ax.scatter(rows["mean"], places, 22, shades)
+        ax.set_yticks(range(len(sizes)), [f"cluster {c} (n = {n:,})" for c, n in sizes.items()])
+        ax.set_ylim(len(sizes) - 0.4, -0.6)
         ax.set_title(text(name), fontsize=9)
-    figure.supxlabel(
-        "mean in each cluster, with its 95% interval. Dotted: the overall mean", fontsize=9
-    )
+    figure.supxlabel("Members' mean, with its 95% interval.\nDotted: the overall mean", fontsize=9)
     return figure

@@ -7,6 +7,7 @@ from bnpts.data.reading import TableLike
 from bnpts.errors import InputError
 from bnpts.results.plots import chains, clusters, maps, responses
 from bnpts.results.plots.canvas import Picture
+from bnpts.results.selection import among, label
 
 if TYPE_CHECKING:
     from bnpts.results.result import Result
@@ -55,17 +56,21 @@ class Plots:
         """The visits and predicted path of a fitted subject, or of one in `table`."""
         return responses.patient(self.result, unit, table, horizon)
 
-    def risk_map(self, geojson: object, time: object = None) -> Picture:
-        """Risk at one time, by default the last. `geojson` is a path, dict or GeoDataFrame."""
-        panel, risk = self.result.model.panel, self.result.risk()
+    def risk_map(self, geojson: object, time: object = None, key: str | None = None) -> Picture:
+        """Risk at one time, by default the last. Areas whose count is suppressed are hatched.
+
+        Args:
+            geojson: the areas' outlines, as a path, dict or GeoDataFrame.
+            key: the property that holds the areas' ids, or "id" for the features' own. It can be
+                left out where only one matches, and is more than a running number.
+        """
+        model, risk = self.result.model, self.result.risk()
+        panel, title = model.panel, f"Risk of {model.kernel.responses[0]}"
         panel.units("A risk map")
         if panel.time is not None:
-            times = risk[panel.time].astype(str)
-            time = times.iloc[-1] if time is None else time
-            risk = risk[times == str(time)]
-            if risk.empty:
-                raise InputError(f"The data have no time {time!r}.")
-        title = f"Risk of {self.result.model.kernel.responses[0]}" + (
-            "" if time is None else f", {time}"
-        )
-        return maps.risk_map(risk, str(panel.unit), geojson, title)
+            times = risk[panel.time]
+            risk = risk[among(times, times.max() if time is None else time, "time")]
+            title += f", {label(risk[panel.time].iloc[0])}"
+        elif time is not None:
+            raise InputError("The data have no times, so leave `time` out.")
+        return maps.risk_map(risk, str(panel.unit), geojson, key, title)
