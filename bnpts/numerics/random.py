@@ -8,6 +8,10 @@ from torch import Generator, Tensor
 from bnpts.numerics.indexing import accumulate, take
 from bnpts.numerics.logspace import exponentiate
 
+FLOOR = 80
+"""Masses are raised to exp(-FLOOR) of the largest. That vanishes in rounding beside 1e-16, the
+lowest point that a draw looks up, so a mass of zero is never picked, even in float64."""
+
 
 def seeded(seed: int | None, device: torch.device | str = "cpu") -> Generator:
     """A generator of its own. Without a seed, it takes one from the operating system."""
@@ -53,8 +57,11 @@ def log_beta(a: Tensor, b: Tensor, generator: Generator) -> tuple[Tensor, Tensor
 
 
 def categorical(log_mass: Tensor, dim: int, generator: Generator) -> tuple[Tensor, Tensor]:
-    """An index along `dim` drawn in proportion to exp(log_mass), and the log of the total mass."""
-    mass, peak = exponentiate(log_mass, dim)
+    """An index along `dim` drawn in proportion to exp(log_mass), and the log of the total mass.
+
+    Where there is no mass at all, that log is NaN and the index means nothing.
+    """
+    mass, peak = exponentiate(log_mass, dim, FLOOR)
     cumulative = accumulate(mass, dim)
     total = cumulative.select(dim, -1)
     log_total = total.log() + peak
@@ -68,13 +75,13 @@ def antithetic(log_mass: Tensor, index: Tensor, generator: Generator) -> tuple[T
 
     It keeps the law of `index`, and changes it more often than an independent draw.
     """
-    mass, peak = exponentiate(log_mass, 1)
+    mass, peak = exponentiate(log_mass, 1, FLOOR)
     own = mass.gather(1, index[:, None])[:, 0]
     cumulative = accumulate(mass, 1)
     total = cumulative[:, -1]
     log_total = total.log() + peak
     point = total - cumulative.gather(1, index[:, None])[:, 0] + (1 - uniform(own, generator)) * own
-    point = point.clamp(1e-20 * total, total)
+    point = point.clamp(1e-16 * total, total)
     return cumulative.lt_(point[:, None]).sum(1).long(), log_total
 
 

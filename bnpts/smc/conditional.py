@@ -8,15 +8,15 @@ from torch import Generator, Tensor
 from bnpts.numerics import random
 from bnpts.numerics.indexing import choose
 from bnpts.smc.filtering import Filtered, particle_filter
-from bnpts.smc.resampling import descend, multinomial
-from bnpts.smc.targets import Target
+from bnpts.smc.resampling import descend
+from bnpts.smc.targets import Target, unless_impossible
 
 
 @dataclass(frozen=True)
 class Renewal:
     """A new `path` (time, *batch, *state), and where it left the reference (time, *batch).
 
-    A member of the batch for which `filtered.failed` keeps its reference path.
+    A member of the batch keeps its reference if `filtered.failed`, or no path was possible.
     """
 
     path: Tensor
@@ -28,22 +28,26 @@ def conditional_smc(
     target: Target, reference: Tensor, particles: int, generator: Generator
 ) -> Renewal:
     """Update `reference` so that the law of `target` is kept, for any number of particles."""
-    filtered = particle_filter(target, particles, generator, multinomial, reference)
-    path, picks = backward_sample(target, filtered, generator)
-    renewed = (picks > 0) & ~filtered.failed
+    filtered = particle_filter(target, particles, generator, reference=reference)
+    path, picks, possible = backward_sample(target, filtered, generator)
+    renewed = (picks > 0) & possible
     return Renewal(choose(renewed, path, reference), renewed, filtered)
 
 
 def backward_sample(
     target: Target, filtered: Filtered, generator: Generator
-) -> tuple[Tensor, Tensor]:
-    """One smoothed path, and the particle it takes at each time."""
+) -> tuple[Tensor, Tensor, Tensor]:
+    """One smoothed path, the particle it takes at each time, and whether it has any weight."""
     path: list[Tensor] = []
-    picks: list[Tensor] = []
+    picks, log_totals = [], []
     for time in reversed(range(target.times)):
         particles, log_weights = filtered.particles[time], filtered.log_weights[time]
         if path:
-            log_weights = log_weights + target.link(time + 1, particles, path[-1])
-        picks.append(random.categorical(log_weights, 0, generator)[0])
-        path.append(descend(particles, picks[-1][None]))
-    return torch.cat(path[::-1]), torch.stack(picks[::-1])
+            link = target.link(time + 1, particles, path[-1].expand_as(particles))
+            log_weights = unless_impossible(log_weights, log_weights + link)
+        pick, log_total = random.categorical(log_weights.double(), 0, generator)
+        picks.append(pick)
+        log_totals.append(log_total)
+        path.append(descend(particles, pick[None]))
+    possible = torch.stack(log_totals).isfinite().all(0)
+    return torch.cat(path[::-1]), torch.stack(picks[::-1]), possible

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import torch
 from torch import Generator, Tensor
 
+from bnpts.errors import InputError
 from bnpts.numerics import random
-from bnpts.smc.resampling import Resampler, descend, effective_size, systematic
-from bnpts.smc.targets import Filterable
+from bnpts.numerics.indexing import align
+from bnpts.smc.resampling import Resampler, descend, effective_size, multinomial, systematic
+from bnpts.smc.targets import Filterable, unless_impossible
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,17 @@ class Filtered:
     ancestors: list[Tensor]
 
     def lineage(self, generator: Generator) -> Tensor:
-        """One path (time, *batch, *state): a last particle, drawn by weight, and its ancestors."""
-        picks = [random.categorical(self.log_weights[-1], 0, generator)[0][None]]
+        """One path (time, *batch, *state): a last particle, drawn by weight, and its ancestors.
+
+        A member of the batch that `failed` has none. Its path is NaN, unless states are integers.
+        """
+        picks = [random.categorical(self.log_weights[-1].double(), 0, generator)[0][None]]
         for parents in reversed(self.ancestors):
             picks.append(parents.gather(0, picks[-1]))
-        return torch.cat([descend(*pair) for pair in zip(self.particles, picks[::-1], strict=True)])
+        path = torch.cat([descend(*pair) for pair in zip(self.particles, picks[::-1], strict=True)])
+        if not path.is_floating_point():
+            return path
+        return path.masked_fill(align(self.failed[None], path), torch.nan)
 
     @property
     def log_marginal_likelihood(self) -> Tensor:
@@ -46,14 +54,20 @@ def particle_filter(
     target: Filterable,
     particles: int,
     generator: Generator,
-    resample: Resampler = systematic,
+    resample: Resampler | None = None,
     reference: Tensor | None = None,
 ) -> Filtered:
     """Filter `target`, resampling at every time.
 
-    With a `reference` path, particle 0 follows it. That is a conditional filter only under
-    `multinomial` resampling.
+    Args:
+        resample: by default `systematic` or, with a reference, `multinomial`.
+        reference: a path for particle 0 to follow, which makes this a conditional filter.
     """
+    if particles < 1:
+        raise InputError(f"A filter needs at least one particle, not {particles!r}.")
+    resample = resample or (systematic if reference is None else multinomial)
+    if reference is not None:
+        _check_conditional(target, resample, reference)
     history: list[Tensor] = []
     log_weights: list[Tensor] = []
     previous, lines = None, []
@@ -70,5 +84,22 @@ def particle_filter(
         if reference is not None:
             current = torch.cat([reference[time : time + 1], current[1:]])
         history.append(current)
-        log_weights.append(target.weigh(time, previous, current))
+        log_weight = target.weigh(time, previous, current)
+        if time:  # the reference goes on even where it was impossible, and must stay so
+            log_weight = unless_impossible(log_weights[-1].gather(0, lines[-1]), log_weight)
+        log_weights.append(log_weight)
     return Filtered(torch.stack(history), torch.stack(log_weights), lines)
+
+
+def _check_conditional(target: Filterable, resample: Resampler, reference: Tensor) -> None:
+    # Other schemes' ancestors depend on each other, so fixing one would change the others' law.
+    if resample is not multinomial:
+        raise InputError(
+            "A filter with a `reference` keeps the posterior only under `multinomial` resampling. "
+            "Leave `resample` out."
+        )
+    if len(reference) != target.times:
+        raise InputError(
+            f"`reference` is (time, *batch, *state) and needs {target.times} times, "
+            f"not {len(reference)}."
+        )

@@ -4,7 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+import torch
 from torch import Generator, Tensor
+
+
+def unless_impossible(log_factor: Tensor, log_weight: Tensor) -> Tensor:
+    """`log_weight`, with none where `log_factor` is that of zero. It may well be NaN there."""
+    return torch.where(log_factor.isneginf(), log_factor, log_weight)
 
 
 class Simulator(Protocol):
@@ -76,4 +82,4 @@ class Guided(Bootstrap):
     def weigh(self, time: int, previous: Tensor | None, current: Tensor) -> Tensor:
         prior = self.dynamics.log_density(time, previous, current)
         proposed = self.guide.log_density(time, previous, current)
-        return self.log_likelihood(time, current) + prior - proposed
+        return unless_impossible(prior, self.log_likelihood(time, current) + prior - proposed)
