@@ -41,6 +41,9 @@ from bnpts.data.panel import Panel
 # A triangle with a tail, a pair, the island "g", and "z", which has no data.
 EDGES = pd.DataFrame(map(list, ["ab", "bc", "ca", "cd", "ef", "dz"]), columns=["area", "neighbour"])
 
+COSTLY = {"independent", "continuous", "beta autoregression", "space-time"}
+"""A Beta quantile, a particle filter or a field in each of thousands of chains takes long."""
+
 
 def table():
     """Unequal rows per time, none at time 3, an off-centre covariate and four censored counts."""

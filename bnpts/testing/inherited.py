@@ -3,9 +3,11 @@
 from bnpts.data.reading import TableLike
 from bnpts.models.mixture import Mixture
 from bnpts.models.plain import from_plain, to_plain
+from bnpts.modules.kernels.rows import RowKernel
 from bnpts.numerics import random
 from bnpts.testing.device import check_device
 from bnpts.testing.joint import check_joint
+from bnpts.testing.kernel import check_kernel
 
 
 def check_model(
@@ -13,9 +15,9 @@ def check_model(
 ) -> None:
     """Raise an AssertionError unless the model passes what every built-in one does.
 
-    That is the joint-distribution test of each step and of the sweep, the device check, and that
-    it is rebuilt from its saved form and draws from its generator alone. Use a table of about 15
-    rows, and a truncation of about 5.
+    That is the joint-distribution test of each step and of the sweep, the device check, that a row
+    kernel's answers describe the law that it simulates, and that it is rebuilt from its saved form
+    and draws from its generator alone. Use a table of about 15 rows, and a truncation of about 5.
     """
     panel = model.read(data, unit, time, None)
     model = model.bind(panel)
@@ -26,6 +28,8 @@ def check_model(
     if differing := [name for name in first if not first[name].equal(again[name])]:
         raise AssertionError(f"Saved and rebuilt, the model draws other {differing} from one seed.")
     check_device(model)
+    if isinstance(model.kernel, RowKernel):
+        check_kernel(model)
     for step in model.schedule():
         check_joint(model, [step])
     check_joint(model)

@@ -19,7 +19,7 @@ from bnpts.modules.part import Part
 from bnpts.modules.scalar import Scalar
 from bnpts.numerics import random
 from bnpts.testing import check_joint
-from tests.designs import MODELS, bound
+from tests.designs import COSTLY, MODELS, bound
 
 PRIORS = {
     "fixed": lambda low, high: high,
@@ -126,5 +126,6 @@ def test_a_chain_that_stands_off_a_grid_returns(name, number, kinds, steps, gene
 @pytest.mark.parametrize(("name", "number", "kinds", "steps"), list(cases(mixed=True)))
 def test_the_joint_law_is_kept(name, number, kinds, steps):
     model, _ = with_priors(name, number, kinds)
-    # Where all is fixed and no step stands in, the rest of the sweep must leave the scalars alone.
-    check_joint(model, relevant(model, name, number, steps), 1500, 12, false_alarm=1e-5)
+    chains = 500 if name in COSTLY else 1500
+    # Where all is fixed and no step stands in, that leaves none, and so means the whole sweep.
+    check_joint(model, relevant(model, name, number, steps), chains, 12, false_alarm=1e-5)

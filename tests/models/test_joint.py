@@ -4,10 +4,7 @@ import pytest
 
 from bnpts.testing import check_device, check_joint
 from experiments.benchmark import published
-from tests.designs import MODELS, bound
-
-COSTLY = {"independent", "continuous", "beta autoregression", "space-time"}
-"""A Beta quantile, a particle filter or a field in each of thousands of chains takes long."""
+from tests.designs import COSTLY, MODELS, bound
 
 
 def steps():

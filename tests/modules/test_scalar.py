@@ -4,8 +4,10 @@ import torch
 from scipy import stats
 from torch import distributions as dist
 
-from bnpts import AR1, BetaPIT, Grid, InputError, LogUniform
+from bnpts import AR1, BetaPIT, Grid, InputError, LogUniform, fit
+from bnpts.gibbs import metropolis
 from bnpts.modules.scalar import Scalar
+from tests import designs
 
 
 @pytest.mark.parametrize(
@@ -36,6 +38,38 @@ def test_the_default_grid_of_rho(generator):
     assert draws["rho"].unique().tolist() == pytest.approx([0.05 * i for i in range(20)])
 
 
+@pytest.mark.parametrize("grid", [Grid(0.05, 0.95, 19), Grid(0.95, 0.05, 19)])
+def test_a_grid_has_mass_on_its_points_alone(grid):
+    values = torch.tensor([0.05, 0.15, 0.95, 0.150001, 0.0, 1.0, torch.nan], dtype=torch.float64)
+    masses = Scalar("x", grid).log_prior({"x": values}).exp()
+    assert masses.tolist() == pytest.approx([1 / 19] * 3 + [0] * 4)
+
+
+@pytest.mark.parametrize("mode", [0.001, 0.3])
+def test_a_narrow_posterior_on_a_fine_grid_mixes(mode, generator):
+    scalar = Scalar("x", Grid(0.001, 10, 10_000))
+
+    def log_likelihood(x):
+        return -0.5 * ((x - mode) / 0.01) ** 2
+
+    state = scalar.draw_prior(4000, generator)
+    for _ in range(300):
+        proposal, log_ratio = scalar.propose(state, generator, None)
+        gain = log_likelihood(proposal["x"]) - log_likelihood(state["x"])
+        state = metropolis(state, proposal, log_ratio + gain, generator).updates
+    exact = log_likelihood(scalar.points()).softmax(0).cumsum(0)
+    found = (state["x"][:, None] <= scalar.points()[:500]).double().mean(0)
+    assert (found - exact[:500]).abs().max() < 0.035
+
+
+def test_a_start_off_the_grid_is_refused():
+    model, table = designs.MODELS["disease"](), designs.table()
+    settings = {"unit": "unit", "time": "time", "warmup": 1, "draws": 4, "progress": False}
+    fit(model, table, init={"rho": 0.15}, **settings)
+    with pytest.raises(InputError, match="'rho' where its prior has no mass"):
+        fit(model, table, init={"rho": 0.17}, **settings)
+
+
 def test_a_prior_follows_the_module_to_another_device():
     process = AR1(dist.Uniform(0.0, 1.0)).to("meta")
     assert process.psi.log_prior({"psi": torch.zeros(2, device="meta")}).is_meta
@@ -47,6 +81,8 @@ def test_a_prior_follows_the_module_to_another_device():
         (lambda: AR1(1.0), "psi must lie between -1 and 1"),
         (lambda: AR1(dist.Gamma(1.0, 1.0)), "cannot be its prior"),
         (lambda: BetaPIT(-2), "alpha must lie between 0 and inf"),
+        (lambda: BetaPIT(Grid(1, 2, 2.5)), "whole number of points"),
+        (lambda: BetaPIT(LogUniform(0, 2)), "cannot be its prior"),
         (lambda: BetaPIT("Gamma"), "takes a number or a scalar prior"),
     ],
 )

@@ -1,6 +1,7 @@
 """The joint-distribution test must catch the faults that it exists for."""
 
 import pytest
+import torch
 
 from bnpts.gibbs import Move, Step, metropolis
 from bnpts.numerics import random
@@ -45,3 +46,19 @@ def test_a_step_that_ignores_the_data():
 
     with pytest.raises(JointTestError, match="changed the joint law of .*log likelihood"):
         check_joint(model, [Step("atoms", from_prior)])
+
+
+def test_a_step_that_leaves_a_grid_though_the_next_returns_to_it():
+    model = bound("disease")
+    stray = Step("stray", lambda state, generator: Move({"rho": state["rho"] * 1.001}))
+    with pytest.raises(JointTestError, match="'stray' left the support of the prior of 'rho'"):
+        check_joint(model, [stray, model.schedule()["rho"]], chains=100)
+
+
+@pytest.mark.parametrize("entry", ["alpha", "sticks"], ids=["a fixed scalar", "a positive entry"])
+def test_a_step_that_takes_one_chain_out_of_the_support(entry):
+    def move(state, generator):
+        return Move({entry: torch.cat([-state[entry][:1].abs(), state[entry][1:]])})
+
+    with pytest.raises(JointTestError, match=f"left the support of the prior of '{entry}'"):
+        check_joint(bound("binomial"), [Step("stray", move)], chains=100, rounds=1)

@@ -1,0 +1,162 @@
+"""`check_model` must pass every built-in row kernel, and catch a wrong answer in any kernel."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+
+from bnpts import DirichletSticks, Mixture
+from bnpts.data.panel import Panel
+from bnpts.modules.kernels.rows import RowKernel
+from bnpts.modules.part import ALLOCATIONS, Table
+from bnpts.numerics import random
+from bnpts.numerics.indexing import take
+from bnpts.testing import check_model
+from bnpts.testing.kernel import check_kernel
+from tests import designs
+
+
+def row_kernels():
+    """One that has had the same kernel under other weights or effects is slow."""
+    seen = set()
+    for name, build in designs.MODELS.items():
+        if isinstance(kernel := build().kernel, RowKernel):
+            yield pytest.param(name, marks=[pytest.mark.slow] * (type(kernel) in seen))
+            seen.add(type(kernel))
+
+
+@pytest.mark.parametrize("name", list(row_kernels()))
+def test_built_in_kernels_pass(name):
+    check_kernel(designs.bound(name))
+
+
+@pytest.fixture
+def plant(monkeypatch):
+    """Pass what a kernel's method returns through `fault(result, *arguments)`."""
+    monkeypatch.setattr("bnpts.testing.kernel.DRAWS", 1500)
+
+    def plant(kernel, method, fault):
+        right = getattr(type(kernel), method)
+        monkeypatch.setattr(type(kernel), method, lambda *a: fault(right(*a), *a))
+
+    return plant
+
+
+def raised(table, *_):
+    return table._replace(of=lambda rows: table.of(rows) + 0.1)
+
+
+def uncorrelated(table, kernel, state):
+    return Table(
+        lambda rows: sum(kernel.log_margin(state, state["response"][..., j], j) for j in (0, 1))[
+            ..., rows
+        ]
+    )
+
+
+def unfloored(cdf, kernel, state, y, response):
+    return torch.special.gammaincc((y[:, None] + 1).clamp(min=0), kernel.expectations(state))
+
+
+FAULTS = {
+    "a CDF a little off": ("density", "cdf", lambda p, *_: p**1.05, "`cdf`"),
+    "a survival function": ("binomial", "cdf", lambda p, *_: 1 - p, "`cdf`"),
+    "a count's CDF that rises between counts": ("independent dps", "cdf", unfloored, "`cdf`"),
+    "a mean a little off": ("binomial", "expectations", lambda m, *_: 1.03 * m, "`expectations`"),
+    "a mean that is NaN": ("binomial", "expectations", lambda m, *_: m * np.nan, "`expectations`"),
+    "a density without its constant": ("density", "table", raised, "`table`"),
+    "a mass without its constant": ("binomial", "table", raised, "`table`"),
+    "a joint density without its constant": ("multivariate", "table", raised, "`table`"),
+    "a joint density without correlation": ("multivariate", "table", uncorrelated, "`table`"),
+    "a wrong second margin": (
+        "multivariate",
+        "log_margin",
+        lambda x, kernel, state, y, j: x + 0.05 * j,
+        "`log_margin`",
+    ),
+    "levels that keep the exposure": (
+        "independent dps",
+        "levels",
+        lambda x, kernel, state: x * kernel.log_exposure.exp()[:, None],
+        "`levels`",
+    ),
+    "levels of swapped responses": ("multivariate", "levels", lambda x, *_: x.flip(2), "`levels`"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_planted_fault_is_named(fault, plant):
+    name, method, change, named = FAULTS[fault]
+    model = designs.bound(name)
+    plant(model.kernel, method, change)
+    with pytest.raises(AssertionError, match=named):
+        check_kernel(model)
+
+
+def test_check_model_runs_it(plant):
+    model = Mixture(designs.dp(), designs.normal())
+    plant(model.kernel, "expectations", lambda mean, *_: mean + 0.5)
+    with pytest.raises(AssertionError, match="The kernel's"):
+        check_model(model, designs.table())
+
+
+class Shifted(RowKernel):
+    """A law of scipy's about each atom, with a stated `mean`. Its atoms never move."""
+
+    def __init__(self, law, mean):
+        super().__init__("y")
+        self.law, self.mean = law, mean
+
+    def atoms(self):
+        return ["shift"]
+
+    def start(self, state, chains, generator):
+        return {"shift": random.normal(self.anchor, generator, (chains, self.components))}
+
+    def moves(self):
+        return []
+
+    def table(self, state):
+        gaps = state["response"][:, None] - state["shift"][..., None]
+        return Table(lambda rows: torch.tensor(self.law.logpdf(gaps[..., rows])).clamp(min=-1e30))
+
+    def simulate(self, state, generator):
+        shift = take(state["shift"], state[ALLOCATIONS])
+        seed = int(torch.randint(2**31, [], generator=generator))
+        return {"response": shift + torch.tensor(self.law.rvs(shift.shape, random_state=seed))}
+
+    def expectations(self, state, response=0):
+        return state["shift"][..., None] + self.mean
+
+    def cdf(self, state, y, response=0):
+        return torch.tensor(self.law.cdf(y[:, None] - state["shift"][..., None]))
+
+
+def shifted(law, mean):
+    model = Mixture(DirichletSticks(truncation=1), Shifted(law, mean))
+    return model.bind(Panel.read(designs.table().head(3)))
+
+
+@pytest.mark.parametrize(
+    "law",
+    [stats.t(1.5), stats.lomax(1.2), stats.lognorm(3), stats.gamma(0.3), stats.laplace()],
+    ids=lambda law: law.dist.name,
+)
+def test_heavy_tails_and_sharp_peaks(law):
+    check_kernel(shifted(law, law.mean()))
+    with pytest.raises(AssertionError, match="`expectations`"):
+        check_kernel(shifted(law, law.mean() + 0.2 * law.expect(abs)))
+
+
+def test_a_law_without_a_mean():
+    check_kernel(shifted(stats.cauchy(), np.nan))
+
+
+def test_a_kernel_without_a_cdf_is_still_checked(monkeypatch, plant):
+    monkeypatch.delattr(Shifted, "cdf")
+    check_kernel(model := shifted(stats.expon(), 1))
+    with pytest.raises(AssertionError, match="`expectations`"):
+        check_kernel(shifted(stats.expon(), np.log(2) / 2))
+    plant(model.kernel, "table", raised)
+    with pytest.raises(AssertionError, match="`table`"):
+        check_kernel(model)
