@@ -200,12 +200,13 @@ class Report:
             yield _image(figure, "Co-clustering probabilities")
 
     def _most_mixed(self) -> object:
-        """The latest time with the most items outside its largest cluster, if items have times."""
+        """The latest time with the most items outside its largest cluster, if there is one."""
         keys, time = self.model.item_keys()[self._shown], self.model.items.time
         if time not in keys:
             return None
         sizes = keys.groupby([time, self._labels[self._shown]]).size().groupby(level=0)
-        return (sizes.sum() - sizes.max()).iloc[::-1].idxmax()
+        outside = (sizes.sum() - sizes.max()).iloc[::-1]
+        return outside.idxmax() if outside.any() else None
 
     def _flows(self) -> Iterator[str]:
         keys = self.model.item_keys()

@@ -101,6 +101,15 @@ def test_a_geodataframes_named_index_is_a_property():
     assert joined(range(4), Frame()) == ["3", "2", "1", "0"]
 
 
+def test_a_geodataframes_automatic_index_is_no_evidence_however_it_was_filtered():
+    class Frame:
+        index = pd.Index([20, 35, 90])
+        __geo_interface__ = squares(list(map(str, index)))
+
+    with pytest.raises(bnpts.InputError, match="running number"):
+        joined([20, 35, 90], Frame())
+
+
 def test_other_shapes_of_geojson_give_the_same_map(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (feature,) = (collection := squares(name=["Ås"]))["features"]
@@ -120,7 +129,7 @@ def test_other_shapes_of_geojson_give_the_same_map(tmp_path, monkeypatch):
         (b'{"features": [', "is not GeoJSON"),
         (b"\x00\x00'\n\x00\xff\xe8\x03", "shapefile"),
         (b"[" * 100_000, "is not GeoJSON"),
-        (b"3", "not a int"),
+        (b"3", "not 'int'"),
         (b'{"type": "Topology", "objects": {}, "arcs": []}', "are TopoJSON"),
         (b'{"type": "GeometryCollection", "geometries": []}', "nothing names their areas"),
         (b'{"features": []}', "needs polygons"),

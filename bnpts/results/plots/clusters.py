@@ -15,10 +15,11 @@ MOST_CLUSTERS = 10
 def coclustering(
     draws: Draws, time: object, shown: np.ndarray | bool = True, named: np.ndarray | bool = True
 ) -> Picture:
-    """`shown` and `named` mark the items that may be drawn, and labelled with their unit."""
+    """At one `time`, or at all if it is None.
+
+    `shown` and `named` mark the items that may be drawn, and labelled with their unit.
+    """
     keys, panel = draws.model.item_keys(), draws.model.items
-    if time is None and panel.time in keys:
-        time = keys[panel.time].max()
     shown, named = (np.broadcast_to(mask, len(keys)) for mask in (shown, named))
     items = select(draws, time, None)
     items = items[shown[items]]

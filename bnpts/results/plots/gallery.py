@@ -34,6 +34,9 @@ class Plots:
 
     def coclustering(self, time: object = None) -> Picture:
         """A heat map of up to 400 items at one time, by default the last."""
+        keys, panel = self.result.model.item_keys(), self.result.model.items
+        if time is None and panel.time in keys:
+            time = keys[panel.time].max()
         return clusters.coclustering(self.result.draws, time)
 
     def flows(self) -> Picture:

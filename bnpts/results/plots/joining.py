@@ -76,16 +76,11 @@ def _alike(name: str, unit: str) -> bool:
 def _by_position(outlines: Outlines, name: str, areas: pd.Index) -> bool:
     values = outlines.columns[name]
     if name == ID and ID not in outlines.properties:
-        # GeoPandas writes its row numbers as text, and leaves gaps where rows were dropped.
-        if all(isinstance(x, str) and _is_row_number(x, len(values)) for x in outlines.ids):
+        if outlines.automatic:
             return True
         if outlines.properties.empty and _matches(values, areas).size == len(values) == len(areas):
             return False  # ids that stand alone, and are exactly the areas, were put there as such
     return bool(re.fullmatch(ROW_NUMBER, name)) or _runs(values) or _runs(areas)
-
-
-def _is_row_number(text: str, rows: int) -> bool:
-    return bool(re.fullmatch(ids.WHOLE_NUMBER, text)) and int(text) < 2 * rows
 
 
 def _runs(names: pd.Series | pd.Index) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.path import Path
+from pandas.api.types import is_integer_dtype
 
+from bnpts.data.ids import WHOLE_NUMBER
 from bnpts.errors import InputError, listing
 from bnpts.results.files import user_path
 
@@ -23,18 +26,20 @@ class Outlines:
 
     Args:
         properties: (feature, name), as text.
-        ids: the features' own, as they were given.
+        ids: the features' own, as text.
+        automatic: whether those are the row numbers that GeoPandas writes.
     """
 
     shapes: list[Path]
     properties: pd.DataFrame
-    ids: list[object]
+    ids: pd.Series
+    automatic: bool
 
     @classmethod
     def read(cls, source: Any) -> "Outlines":
         """From a path, a mapping, or anything with a `__geo_interface__`."""
-        features = _features(_load(source))
-        if name := getattr(getattr(source, "index", None), "name", None):
+        features, index = _features(_load(source)), getattr(source, "index", None)
+        if name := getattr(index, "name", None):
             # A GeoDataFrame hands its index over as the ids, without its name.
             features = [f | {"properties": {name: f[ID]} | f["properties"]} for f in features]
         try:
@@ -45,13 +50,15 @@ class Outlines:
         if not drawn:
             raise InputError("A risk map needs polygons, and the GeoJSON has none.")
         shapes = _together([Path.make_compound_path(*rings) for _, rings in drawn])
-        return cls(shapes, pd.DataFrame(properties, dtype=object), [f.get(ID) for f, _ in drawn])
+        given = [f.get(ID) for f, _ in drawn]
+        automatic = is_integer_dtype(index) or all(_is_row_number(x, len(given)) for x in given)
+        ids = pd.Series([None if x is None else str(x) for x in given], dtype=object)
+        return cls(shapes, pd.DataFrame(properties, dtype=object), ids, automatic)
 
     @property
     def columns(self) -> dict[str, pd.Series]:
         """What may name the areas: the properties, and the ids unless a property has that name."""
-        ids = pd.Series([None if x is None else str(x) for x in self.ids], dtype=object)
-        every = {ID: ids} | {str(name): values for name, values in self.properties.items()}
+        every = {ID: self.ids} | {str(name): values for name, values in self.properties.items()}
         return {name: values.dropna() for name, values in every.items() if values.notna().any()}
 
 
@@ -63,6 +70,8 @@ def _load(source: Any) -> Any:
         return json.loads(user_path(source).read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read the outlines {name}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{name} is not GeoJSON, which is text in UTF-8. {REMEDY}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name} is not GeoJSON: {error}. {REMEDY}") from None
 
@@ -72,7 +81,7 @@ def _features(document: Any) -> list[Any]:
         return document
     if not isinstance(document, Mapping):
         raise InputError(
-            f"The outlines must be GeoJSON or a GeoDataFrame, not a {type(document).__name__}."
+            f"The outlines must be GeoJSON or a GeoDataFrame, not {type(document).__name__!r}."
         )
     if isinstance(document.get("features"), list | tuple):
         return list(document["features"])
@@ -82,6 +91,13 @@ def _features(document: Any) -> list[Any]:
         raise InputError(f"The outlines are TopoJSON, not GeoJSON. {REMEDY}")
     raise InputError(
         "The outlines have no features, so nothing names their areas. Pass a FeatureCollection."
+    )
+
+
+def _is_row_number(given: object, rows: int) -> bool:
+    """They are text, with gaps where rows were dropped."""
+    return (
+        isinstance(given, str) and bool(re.fullmatch(WHOLE_NUMBER, given)) and int(given) < 2 * rows
     )
 
 
