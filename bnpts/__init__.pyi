@@ -4,6 +4,7 @@ from .app.sweep import sweep as sweep
 from .data.files import TableFile as TableFile
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import InputError as InputError
+from .errors import NotSavedWarning as NotSavedWarning
 from .errors import SamplingError as SamplingError
 from .fitting.backtest import backtest as backtest
 from .fitting.fit import fit as fit

@@ -9,11 +9,15 @@ class InputError(ValueError):
 
 
 class SamplingError(RuntimeError):
-    """A chain reached a value that is not finite."""
+    """A chain reached a value that is not finite, or the executor that ran it failed."""
 
 
 class ConvergenceWarning(UserWarning):
     """A fit ended before its chains had converged."""
+
+
+class NotSavedWarning(UserWarning):
+    """A fit could not write its result, which it returned all the same."""
 
 
 def listing(things: Iterable[object], most: int = 5) -> str:

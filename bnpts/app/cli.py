@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from bnpts.errors import InputError, SamplingError
+from bnpts.errors import InputError, NotSavedWarning, SamplingError
 
 OVERRIDES = (
     "Any key of the config may follow, as in `draws=500` or `model.weights.process.psi=0.9`."
@@ -31,9 +31,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         for module in arguments.imports:
             commands.import_name(module, "--import")
         arguments.overrides = commands.read_overrides(rest)
-        getattr(commands, arguments.command)(arguments)
+        with warnings.catch_warnings(action="error", category=NotSavedWarning):
+            getattr(commands, arguments.command)(arguments)
         return 0
-    except (InputError, SamplingError) as error:
+    except (InputError, SamplingError, NotSavedWarning) as error:
         print(f"bnpts: {error}", file=sys.stderr)
     except BrokenPipeError:  # as `| head` causes
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

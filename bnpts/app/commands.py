@@ -5,7 +5,6 @@ from argparse import Namespace
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
-from pathlib import Path
 
 import pandas as pd
 
@@ -14,7 +13,8 @@ from bnpts.app.calls import import_name as import_name
 from bnpts.app.config import Config, parse
 from bnpts.app.outputs import write_outputs
 from bnpts.errors import InputError
-from bnpts.results.files import refuse_existing
+from bnpts.fitting.folder import REPORT
+from bnpts.results.files import refuse_existing, user_path
 
 
 def read_overrides(words: list[str]) -> dict[str, object]:
@@ -43,7 +43,10 @@ def resume(given: Namespace) -> None:
         options["schedule"] = import_name(given.schedule, "--schedule")
     with _cluster(given.scheduler) as (executor, _):
         result = bnpts.resume(given.run, executor=executor, **options)
-    _finish(write_outputs(result, Path(given.run)), given.run)
+    folder = user_path(given.run)
+    if not (folder / REPORT).exists():  # a new result takes the tables and report of the old away
+        write_outputs(bnpts.load(folder), folder)
+    _finish(result, given.run)
 
 
 def summary(given: Namespace) -> None:
@@ -71,8 +74,8 @@ def compare(given: Namespace) -> None:
 
 
 def report(given: Namespace) -> None:
-    result, run = _load(given), Path(given.run)
-    path = given.out or (run / "report.html" if run.is_dir() else run.with_suffix(".html"))
+    result, run = _load(given), user_path(given.run)
+    path = given.out or (run / REPORT if run.is_dir() else run.with_suffix(".html"))
     print(result.report(path, given.geojson))
 
 
@@ -99,7 +102,7 @@ def _load(given: Namespace) -> bnpts.Result:
 
 def _check_out(given: Namespace) -> None:
     if given.out is not None and not given.overwrite:
-        refuse_existing(Path(given.out))
+        refuse_existing(user_path(given.out))
 
 
 def _show(table: pd.DataFrame, given: Namespace) -> None:
@@ -116,7 +119,7 @@ def _text(table: pd.DataFrame) -> str:
 
 
 def _finish(result: bnpts.Result, folder: str) -> None:
-    print(f"{result.summary()}\n\nThe report is {Path(folder) / 'report.html'}")
+    print(f"{result.summary()}\n\nThe report is {user_path(folder) / REPORT}")
     if result.settings.interrupted:
         raise KeyboardInterrupt
 

@@ -3,10 +3,9 @@
 import json
 import os
 import re
-import shutil
 import sys
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Executor, Future, as_completed
+from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,11 +19,11 @@ from bnpts.app.space import points
 from bnpts.app.trial import Outcome, Trial, digest, run_job
 from bnpts.errors import InputError
 from bnpts.fitting.checks import check_counts
-from bnpts.fitting.folder import SETUP, locked, refuse_used
+from bnpts.fitting.folder import SETUP, locked, refuse_used, set_aside
 from bnpts.fitting.plan import available_cores
 from bnpts.fitting.workers import SeparateWorkers
-from bnpts.monitor.hparams import write_hparams
-from bnpts.results.files import export, write_file
+from bnpts.monitor.hparams import remove_hparams, write_hparams
+from bnpts.results.files import export, user_path, write_file
 
 RANKING, RECORD = "sweep.csv", "trial.json"
 SECTION = ("space", "trials", "horizon", "subjects")
@@ -74,12 +73,12 @@ def sweep(
         (p, Config.read(config, p, home)) for p in points(space, trials, config.values["seed"])
     ]
     score = "lpml" if horizon is None and subjects is None else "log_score"
-    if not (Path(out) / RANKING).exists():
+    if not (user_path(out) / RANKING).exists():
         refuse_used(out)
     with locked(out) as folder, ExitStack() as stack:
         entries: list[_Entry] = []
-        stack.callback(lambda: export(_rank(entries, score), folder / RANKING))
-        export(_rank(entries, score), folder / RANKING)
+        if not (folder / RANKING).exists():  # it marks the folder as a sweep's
+            export(_rank(entries, score), folder / RANKING)
         pool = executor or SeparateWorkers(min(workers or available_cores(), len(configs)))
         if isinstance(pool, SeparateWorkers):
             stack.callback(pool.kill)
@@ -88,10 +87,14 @@ def sweep(
         for entry, trial in _prepare(configs, folder, horizon, subjects):
             entries.append(entry)
             if trial is not None:
-                place = entry.folder if executor is None else None
-                running[pool.submit(run_job, trial.job(), place)] = entry
-            elif "error" in entry.figures:
+                try:
+                    place = entry.folder if executor is None else None
+                    running[pool.submit(run_job, trial.job(), place)] = entry
+                except Exception as error:
+                    entry.figures = _failure(error)
+            if "error" in entry.figures:
                 _record(entry, {}, score, progress)
+        export(_rank(entries, score), folder / RANKING)
         for future in as_completed(list(running)):
             entry = running.pop(future)
             try:
@@ -135,22 +138,46 @@ def _prepare(
         words = ",".join(f"{key.rpartition('.')[2]}={value}" for key, value in shown.items())
         name = re.sub(r"[^\w=,.()-]", "", words)[:60]
         folder = next(out.glob(f"*-{mark}"), out / f"{name}-{mark}")
-        if trial is not None and (folder / RECORD).exists():
-            saved = json.loads((folder / RECORD).read_bytes())["figures"]
-            trial, figures = (trial, {}) if "error" in saved else (None, saved)
-            if trial is not None and not (folder / SETUP).exists():  # it holds only the failure
-                shutil.rmtree(folder)
+        if trial is not None and (saved := _saved_figures(folder)):
+            trial, figures = None, saved
+        elif trial is not None:
+            # A trial that failed before its data were read is known by its config alone.
+            for failed in [folder, *out.glob(f"*-{digest(repr(config))}")]:
+                _clear_failure(failed)
         yield _Entry(shown, config, folder, figures), trial
 
 
+def _saved_figures(folder: Path) -> dict[str, Any]:
+    """Empty unless the trial has a score. Its run can give those of a damaged record again."""
+    try:
+        figures = json.loads((folder / RECORD).read_bytes())["figures"]
+    except (FileNotFoundError, ValueError, KeyError):
+        return {}
+    return figures if "score" in figures else {}
+
+
+def _clear_failure(folder: Path) -> None:
+    """Leave a run to resume, or no folder. Anything else that it holds is set aside."""
+    remove_hparams(folder)
+    for name in (RECORD, FILE_NAME):
+        (folder / name).unlink(missing_ok=True)
+    if folder.exists() and not any(folder.iterdir()):
+        folder.rmdir()
+    if not (folder / SETUP).exists():
+        set_aside(folder.parent, [folder.name])
+
+
 def _failure(error: Exception) -> dict[str, Any]:
-    return {
-        "error": str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-    }
+    if isinstance(error, InputError):
+        return {"error": str(error)}
+    remedy = ". Run the sweep again to go on." * isinstance(error, BrokenExecutor)
+    return {"error": f"{type(error).__name__}: {error}{remedy}"}
 
 
 def _record(entry: _Entry, files: dict[str, bytes], score: str, progress: bool) -> None:
     """The record comes last, since it marks the trial as done."""
+    if files:  # they are of a new run, made elsewhere
+        set_aside(entry.folder.parent, [entry.folder.name])
     figures = entry.figures
     for name, content in files.items():
         write_file(entry.folder / name, content)

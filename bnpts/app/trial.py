@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from bnpts.app.config import Config
-from bnpts.errors import ConvergenceWarning
+from bnpts.errors import ConvergenceWarning, NotSavedWarning
 from bnpts.fitting.backtest import hold_out
 from bnpts.fitting.fit import fit, read_panel
 from bnpts.fitting.folder import LOCK, SETUP
@@ -84,6 +84,7 @@ class Trial:
     def run(self, folder: Path) -> dict[str, Any]:
         began = time.perf_counter()
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            warnings.simplefilter("error", NotSavedWarning)
             if (folder / SETUP).exists():
                 code = {k: v for k, v in self.arguments.items() if k in ("schedule", "callbacks")}
                 result = resume(folder, progress=False, **code)

@@ -4,7 +4,7 @@ import dataclasses
 import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
 from functools import lru_cache
 
@@ -22,12 +22,13 @@ from bnpts.numerics import random
 
 SLOW_TABLE = 2_000_000
 """Table entries at which a chunk takes about as long as starting a worker."""
+IN_WORKER = "This was raised in a worker."
 
 MakeSteps = Callable[[Mixture], Iterable[Step]]
 
 
 class Batches:
-    """Each batch has its own generator, so its draws do not depend on where it runs.
+    """Each batch has its own generator, so its draws do not depend on which process runs it.
 
     With an `executor`, all run there. Without one, this process shares them with workers of its
     own: processes, since a sweep is mostly small operations, which hold Python's lock.
@@ -68,22 +69,16 @@ class Batches:
 
     def run(self, draws: int, thin: int, adapt: bool) -> Chunk:
         """Advance them all. Workers take seconds to start, and until then this process does it."""
-        chunks, self._away = {}, {}
-        for i, scheduler in enumerate(self.schedulers):
-            if not self._away and (pool := self._ready_pool()) is not None:
-                self._away = {
-                    j: pool.submit(
-                        _advance, self._job, pickle.dumps(each.batch), self.plan, draws, thin, adapt
-                    )
-                    for j, each in enumerate(self.schedulers)
-                    if j >= i and (pool is self.executor or j % self.processes)
-                }
-            if i not in self._away:
-                with _threads(self.plan.threads):
-                    chunks[i] = scheduler.run(draws, thin, adapt)
+        chunks: dict[int, Chunk] = {}
+        try:
+            self._share_out(chunks, draws, thin, adapt)
+        except BrokenExecutor:
+            if self._pool is None:
+                raise
+            self._lose_worker()
         for i, each in enumerate(self.schedulers):
-            if i in self._away:
-                each.batch, chunks[i] = pickle.loads(self._away[i].result())
+            if i not in chunks:  # a worker had only a copy, so the batch is as it was
+                chunks[i] = self._run_here(each, draws, thin, adapt)
             each.batch.check(chunks[i])
         return Chunk.join([chunks[i] for i in sorted(chunks)])
 
@@ -93,17 +88,57 @@ class Batches:
             batch.state = self.model.resize(batch.state, truncation, batch.generator)
         self.load(batches)
 
+    def _share_out(self, chunks: dict[int, Chunk], draws: int, thin: int, adapt: bool) -> None:
+        """Fill `chunks`, by the batch's number."""
+        self._away = {}
+        for i, scheduler in enumerate(self.schedulers):
+            if not self._away and (pool := self._ready_pool()) is not None:
+                for j, each in enumerate(self.schedulers[i:], i):
+                    if pool is self.executor or j % self.processes:
+                        call = self._job, pickle.dumps(each.batch), self.plan, draws, thin, adapt
+                        with _blaming_the_executor():
+                            self._away[j] = pool.submit(_advance, *call)
+            if i not in self._away:
+                chunks[i] = self._run_here(scheduler, draws, thin, adapt)
+        for i, future in self._away.items():
+            with _blaming_the_executor():
+                answer = future.result()
+            self.schedulers[i].batch, chunks[i] = pickle.loads(answer)
+
+    def _run_here(self, scheduler: Scheduler, draws: int, thin: int, adapt: bool) -> Chunk:
+        with _threads(self.plan.threads):
+            return scheduler.run(draws, thin, adapt)
+
+    def _lose_worker(self) -> None:
+        """Go on with one fewer, since the likely cause is a lack of memory."""
+        self.close()
+        self._pool, self.processes = None, self.processes - 1
+        warnings.warn("A worker was killed. The run goes on with one fewer.", stacklevel=2)
+
     def _ready_pool(self) -> Executor | None:
         """The workers, once they have started. Where batches are slow, waiting is quicker."""
         if not self._job:
             return None
         if self.executor is not None:
             return self.executor
+        if self.processes == 1:
+            return None
         if self._pool is None:
             self._pool = start_pool(self.processes - 1)
             self._starting = [self._pool.submit(_start) for _ in range(self.processes - 1)]
         slow = table_size(self.model) * self.plan.batches[0] > SLOW_TABLE
         return self._pool if slow or all(each.done() for each in self._starting) else None
+
+
+@contextmanager
+def _blaming_the_executor() -> Iterator[None]:
+    """Each kind of executor fails with errors of its own, so the sweeps mark theirs."""
+    try:
+        yield
+    except Exception as error:
+        if IN_WORKER in getattr(error, "__notes__", ()):
+            raise
+        raise BrokenExecutor(f"{type(error).__name__}: {error}".rstrip(".: ")) from error
 
 
 @contextmanager
@@ -128,15 +163,24 @@ def _open(job: bytes, device: str | None) -> tuple[Mixture, Schedule]:
 
 def _advance(job: bytes, sent: bytes, plan: Plan, draws: int, thin: int, adapt: bool) -> bytes:
     """Bytes in and out, so that any executor can carry the call, and repeat it."""
-    (model, steps), batch = _open(job, plan.worker_device), pickle.loads(sent)
-    generator = batch.generator
+    try:
+        return pickle.dumps(_advanced(job, pickle.loads(sent), plan, draws, thin, adapt))
+    except Exception as error:
+        error.add_note(IN_WORKER)
+        raise
+
+
+def _advanced(
+    job: bytes, batch: Batch, plan: Plan, draws: int, thin: int, adapt: bool
+) -> tuple[Batch, Chunk]:
+    (model, steps), generator = _open(job, plan.worker_device), batch.generator
     if plan.worker_device is not None:  # the caller has no such device, nor a generator for it
         seed = int(torch.randint(2**62, (), generator=generator))
         batch = _moved(batch, random.seeded(seed, plan.worker_device))
     with _threads(plan.threads):
         chunk = Scheduler(steps, batch, model.record).run(draws, thin, adapt)
     chunk = Chunk(*tree_map(torch.Tensor.cpu, (chunk.draws, chunk.statistics)))
-    return pickle.dumps((_moved(batch, generator), chunk))
+    return _moved(batch, generator), chunk
 
 
 def _moved(batch: Batch, generator: torch.Generator) -> Batch:

@@ -60,7 +60,7 @@ def fit(
             clusters a chain starts with.
         schedule: from the bound model, the steps of a sweep. See `Mixture.schedule`.
         callbacks: called between chunks of sweeps.
-        seed: by default a random one, which `result.settings` keeps.
+        seed: by default a random one, which `result.settings` keeps. On a CPU it fixes the draws.
         device: "cpu", "cuda", or "auto" to choose by the problem's size.
         cores: how many to use. By default all that PyTorch would, and one for a short run.
         executor: runs the chains elsewhere, such as on a cluster. `cores` is then the number of

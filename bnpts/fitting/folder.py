@@ -1,78 +1,67 @@
-"""A run's folder: one writer at a time, and checkpoints."""
+"""A run's folder: one writer at a time, and a place for what is replaced."""
 
-import io
+import errno
+import itertools
 import os
 import shutil
-import time
-import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import filelock
-import torch
 
 from bnpts.errors import InputError
-from bnpts.fitting.run import Snapshot
-from bnpts.results.files import DRAFT, make_folder, write_file
-from bnpts.results.storage import FORMAT, check_format
+from bnpts.results.files import DRAFT, make_folder, user_path
 
-SETUP, CHECKPOINT, LOCK = "setup.nc", "checkpoint.pt", ".lock"
-LEAST_INTERVAL = 5.0
-"""Seconds between checkpoints."""
-MOST_SHARE = 0.02
-"""The most of a run's time that goes on them."""
+SETUP, LOCK, EARLIER = "setup.nc", ".lock", "earlier"
+TABLES, REPORT = "tables", "report.html"
+NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP, errno.EINVAL)
+"""How network and cloud file systems say that they have no locks."""
 
 
 @contextmanager
 def locked(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """The operating system holds the lock, so a killed process leaves none behind."""
-    folder = Path(path)
+    folder = user_path(path)
     make_folder(folder)
-    try:
-        lock = filelock.FileLock(folder / LOCK).acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"Another process is writing to {str(folder)!r}.") from None
-    with lock:
+    with _lock(folder):
         for draft in folder.glob(f"{DRAFT}*"):
             shutil.rmtree(draft)
         yield folder
 
 
+def _lock(folder: Path) -> AbstractContextManager[object]:
+    """Where it can, the operating system holds it, so that a killed process leaves none behind."""
+    try:
+        return filelock.FileLock(folder / LOCK, fallback_to_soft=False).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"Another process is writing to {str(folder)!r}.") from None
+    except OSError as error:
+        if error.errno not in NO_LOCKS:
+            raise InputError(f"Cannot write to {str(folder)!r}: {error.strerror}.") from None
+    marker = folder / f"{LOCK}-held"
+    try:
+        return filelock.SoftFileLock(marker).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(
+            f"Another process is writing to {str(folder)!r}, or was killed while it did. If none "
+            f"is running, remove {str(marker)!r}."
+        ) from None
+
+
 def refuse_used(path: str | os.PathLike[str]) -> None:
-    folder = Path(path)
+    folder = user_path(path)
     if (folder / SETUP).exists():
         raise InputError(f"{str(folder)!r} holds a run. Use `resume`, or a new folder as `out`.")
     if any(not file.name.startswith((LOCK, DRAFT)) for file in folder.glob("*")):
         raise InputError(f"{str(folder)!r} is not empty. Give each run a new folder as `out`.")
 
 
-class Checkpoints:
-    """When they are written depends on timing, and the draws do not."""
-
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / CHECKPOINT
-        self._due = time.monotonic() + LEAST_INTERVAL
-
-    def offer(self, snapshot: Snapshot) -> None:
-        if (began := time.monotonic()) >= self._due:
-            self.write(snapshot)
-            self._due = began + max(LEAST_INTERVAL, (time.monotonic() - began) / MOST_SHARE)
-
-    def write(self, snapshot: Snapshot) -> None:
-        torch.save(snapshot | {"bnpts_format": FORMAT}, content := io.BytesIO())
-        write_file(self.path, content.getbuffer())
-
-    def read(self) -> Snapshot | None:
-        if not self.path.exists():
-            return None
-        try:
-            with zipfile.ZipFile(self.path) as archive:
-                whole = archive.testzip() is None  # PyTorch does not verify its own checksums
-        except zipfile.BadZipFile:
-            whole = False
-        if not whole:
-            raise InputError(f"{str(self.path)!r} is damaged. Remove it, and `resume` starts over.")
-        snapshot = torch.load(self.path, "cpu", weights_only=True)
-        check_format(self.path, snapshot["bnpts_format"])
-        return snapshot
+def set_aside(folder: Path, names: Iterable[str]) -> Path:
+    """Move those that exist to `earlier/1`, or the first number that is free. Return that place."""
+    places = (folder / EARLIER / str(number) for number in itertools.count(1))
+    place = next(each for each in places if not each.exists())
+    for name in names:
+        if (folder / name).exists():
+            place.mkdir(parents=True, exist_ok=True)
+            (folder / name).rename(place / name)
+    return place

@@ -3,17 +3,20 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from pathlib import Path
 
 from bnpts.errors import InputError, listing
 from bnpts.fitting.batches import MakeSteps
+from bnpts.fitting.checkpoints import Checkpoints
 from bnpts.fitting.checks import check_counts
-from bnpts.fitting.folder import SETUP, Checkpoints, locked
+from bnpts.fitting.folder import SETUP, locked
+from bnpts.fitting.keeping import continues, draws_sampled, saved_result
 from bnpts.fitting.plan import check_devices
-from bnpts.fitting.sampling import begin, complete
+from bnpts.fitting.run import Run
+from bnpts.fitting.sampling import begin, complete, judged
 from bnpts.fitting.setup import Setup
 from bnpts.gibbs import Callback
 from bnpts.models.mixture import Mixture
+from bnpts.results.files import user_path
 from bnpts.results.result import Result
 
 
@@ -30,6 +33,8 @@ def resume(
 ) -> Result:
     """Go on from the last checkpoint of `fit(out=folder)`, to the draws it would have had.
 
+    Those are the very same draws on a CPU. The folder's result is never replaced by a shorter one.
+
     Args:
         draws: extend the run to this many draws a chain in all.
         converge: or extend it until it has converged, for at most 100,000 more sweeps.
@@ -39,7 +44,7 @@ def resume(
     check_counts(1, draws=draws)
     if draws is not None and converge:
         raise InputError("Give either `draws` or `converge`.")
-    if not (Path(folder) / SETUP).is_file():
+    if not (user_path(folder) / SETUP).is_file():
         raise InputError(f"{os.fspath(folder)!r} holds no run to resume: it has no {SETUP}.")
     with locked(folder) as path:
         setup, steps = Setup.load(path / SETUP)
@@ -49,9 +54,38 @@ def resume(
         run, checkpoints = begin(setup, schedule, executor), Checkpoints(path)
         if run.batches.steps.names != steps:
             raise InputError(f"Pass the run's own `schedule`, with the steps {listing(steps, 50)}.")
-        if (snapshot := checkpoints.read()) is not None:
-            run.restore(snapshot)
+        checkpoints.restore(run)
+        saved = saved_result(path)
         if draws is not None or converge:
-            run.extend(draws)
+            _extend(run, saved, draws)
             checkpoints.write(run.snapshot())
+        elif saved is not None:
+            if _is_final(saved, run):
+                return judged(saved, stacklevel=3)
+            _catch_up(run, saved)
+        del saved  # its draws would take up memory for the whole run
         return complete(setup, run, callbacks, path, progress)
+
+
+def _extend(run: Run, saved: Result | None, draws: int | None) -> None:
+    so_far = max(len(run.trace), 0 if saved is None else saved.settings.draws)
+    if draws is not None and draws < so_far:
+        raise InputError(f"The run already has {so_far:,} draws a chain. `draws` is the new total.")
+    run.at.least = 0 if saved is None else draws_sampled(saved, run)
+    run.extend(draws)
+
+
+def _is_final(saved: Result, run: Run) -> bool:
+    """Whether it is finished, and the checkpoint is missing or older and so has nothing to add."""
+    extending = run.at.least >= draws_sampled(saved, run)
+    return not (saved.settings.interrupted or extending or continues(run, saved))
+
+
+def _catch_up(run: Run, saved: Result) -> None:
+    run.at.least = draws_sampled(saved, run)
+    if run.at.least > (run.trace.seen if run.at.phase == "finished" else run.at.limit):
+        raise InputError(
+            f"The run was interrupted at {saved.settings.draws:,} draws a chain, and the "
+            "checkpoint that said how far to go is missing or out of date. `load` opens those "
+            "draws. For more, give `draws` or `converge`."
+        )

@@ -9,7 +9,6 @@ from typing import Any, Literal
 import pandas as pd
 from torch import Tensor
 
-from bnpts.errors import InputError
 from bnpts.fitting.batches import Batches
 from bnpts.fitting.memory import KEPT_BYTES, Footprint
 from bnpts.gibbs import Batch, Callback, Chunk, Progress, Trace
@@ -41,6 +40,7 @@ class Position:
     Args:
         planned, done: the sweeps of the present warm-up. There is another if the truncation grows.
         limit: the draws after which sampling ends, unless it is `converging` and does so sooner.
+        least: the draws of the result that it is to replace. It does not converge with fewer.
         warmup: the sweeps that came before the first draw.
         statistics: the total and the number of chunks' means, by step and statistic.
     """
@@ -51,6 +51,7 @@ class Position:
     phase: Literal["warm-up", "sampling", "finished"] = "warm-up"
     done: int = 0
     may_shrink: bool = True
+    least: int = 0
     warmup: int = 0
     statistics: dict[tuple[str, str], tuple[float, int]] = field(default_factory=dict)
 
@@ -101,16 +102,14 @@ class Run:
 
     def extend(self, draws: int | None) -> None:
         """Aim at `draws` draws a chain in all or, with None, at convergence."""
-        if draws is not None and draws < len(self.trace):
-            raise InputError(
-                f"The run already has {len(self.trace):,} draws a chain. `draws` is the new total."
-            )
         footprint, chains = Footprint.of(self.model), self.batches.plan.chains
-        footprint.check_draws(chains, draws)
-        more = self.trace.seen + MAX_SWEEPS // self.thin
+        # A full trace is halved, which must leave it the draws that it has now.
+        capacity = draws or max(footprint.kept(chains, None), 2 * len(self.trace))
+        footprint.check_draws(chains, capacity)
+        more = max(self.trace.seen, self.at.least) + MAX_SWEEPS // self.thin
         self.at.limit = more if draws is None else draws * self.trace.stride
         self.at.converging = draws is None
-        self.trace.capacity = max(self.trace.capacity, footprint.kept(chains, draws))
+        self.trace.capacity = max(self.trace.capacity, capacity)
         if self.at.phase != "warm-up":
             self.at.phase = "sampling" if self.trace.seen < self.at.limit else "finished"
 

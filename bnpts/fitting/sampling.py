@@ -3,13 +3,14 @@
 import sys
 import warnings
 from collections.abc import Sequence
-from concurrent.futures import Executor
-from contextlib import ExitStack
+from concurrent.futures import BrokenExecutor, Executor
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from bnpts.errors import ConvergenceWarning
+from bnpts.errors import ConvergenceWarning, NotSavedWarning, SamplingError
 from bnpts.fitting.batches import Batches, MakeSteps
-from bnpts.fitting.folder import Checkpoints
+from bnpts.fitting.checkpoints import Checkpoints
+from bnpts.fitting.keeping import keep
 from bnpts.fitting.memory import Footprint
 from bnpts.fitting.run import Run
 from bnpts.fitting.setup import Setup
@@ -38,12 +39,33 @@ def complete(
     except KeyboardInterrupt:
         if not len(run.trace):
             raise
+    except BrokenExecutor as error:
+        remedy = (
+            "Fit again on a working one, with `out` so that the run can be resumed."
+            if folder is None
+            else f"`resume` goes on from {str(folder)!r}, with a working executor or with none."
+        )
+        raise SamplingError(f"The executor failed, with {error}. {remedy}") from error.__cause__
     result = _result(setup, run)
     if folder is not None:
-        result.save(folder, overwrite=True)
+        try:
+            keep(result, run, folder)
+        except OSError as error:
+            warnings.warn(_not_saved(folder, error), stacklevel=3)
+    return judged(result, stacklevel=4)
+
+
+def judged(result: Result, stacklevel: int) -> Result:
     if not result.converged or result.settings.interrupted:
-        warnings.warn(result.verdict, ConvergenceWarning, stacklevel=3)
+        warnings.warn(result.verdict, ConvergenceWarning, stacklevel=stacklevel)
     return result
+
+
+def _not_saved(folder: Path, error: OSError) -> NotSavedWarning:
+    return NotSavedWarning(
+        f"The result is NOT SAVED in {str(folder)!r}: {error.strerror}. Once that is put right, "
+        "`resume` saves it. In Python, `result.save` can also write it elsewhere."
+    )
 
 
 def _sample(run: Run, callbacks: Sequence[Callback], folder: Path | None) -> None:
@@ -56,19 +78,21 @@ def _sample(run: Run, callbacks: Sequence[Callback], folder: Path | None) -> Non
             callback.open()
         try:
             for latest in run.chunks(callbacks):
-                if checkpoints is not None:
+                if checkpoints is not None and run.at.phase != "finished":
                     checkpoints.offer(latest)
         except KeyboardInterrupt:
             run.restore(latest)
             raise
         finally:
             if checkpoints is not None:
-                checkpoints.write(latest)
+                # An older checkpoint leads to the same draws, and these must reach the result.
+                with suppress(OSError):
+                    checkpoints.write(latest)
 
 
 def _watchers(run: Run, folder: Path | None, progress: bool) -> list[Callback]:
     model, stop = run.model, run.at.converging
-    convergence = Convergence(model.variables(), run.batches.plan.superchain, stop)
+    convergence = Convergence(model.variables(), run.batches.plan.superchain, stop, run.at.least)
     watchers: list[Callback] = [convergence] if progress or folder or stop else []
     if folder is not None:
         from bnpts.monitor.tensorboard import TensorBoard  # slow to import

@@ -14,11 +14,12 @@ from bnpts.fitting.plan import Plan
 from bnpts.models.mixture import Mixture
 from bnpts.models.plain import to_plain
 from bnpts.results import storage
+from bnpts.results.files import user_path
 
 
 @dataclass(frozen=True)
 class Setup:
-    """A bound model and its settings. With the same steps, they decide every draw.
+    """A bound model and its settings. With the same steps, they decide every draw on a CPU.
 
     Args:
         files: the digest of each file that was read, by its path.
@@ -58,5 +59,5 @@ class Setup:
 
 def digests(sources: Iterable[object]) -> dict[str, str]:
     """Those of the sources that are files."""
-    paths = [Path(each).resolve() for each in sources if isinstance(each, str | os.PathLike)]
+    paths = [user_path(each).resolve() for each in sources if isinstance(each, str | os.PathLike)]
     return {str(p): hashlib.sha256(p.read_bytes()).hexdigest() for p in paths if p.is_file()}

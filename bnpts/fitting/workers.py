@@ -6,10 +6,13 @@ import signal
 import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 import loky
 import psutil
+
+ATTEMPTS = 2
 
 
 def start_pool(workers: int) -> loky.ProcessPoolExecutor:
@@ -29,11 +32,15 @@ def _follow(parent: int) -> None:
 
 
 class SeparateWorkers(ThreadPoolExecutor):
-    """A pool for each worker, since a pool whose worker is killed fails all its calls."""
+    """A pool for each worker, since a pool whose worker is killed fails all its calls.
+
+    A call whose worker is killed is made once more, so it must be safe to repeat.
+    """
 
     def __init__(self, workers: int) -> None:
         super().__init__(workers)
         self._pools = [start_pool(1) for _ in range(workers)]
+        self._killed = False
         self._idle: queue.SimpleQueue[int] = queue.SimpleQueue()
         for place in range(workers):
             self._idle.put(place)
@@ -42,6 +49,7 @@ class SeparateWorkers(ThreadPoolExecutor):
         return super().submit(self._call, fn, *args, **kwargs)
 
     def kill(self) -> None:
+        self._killed = True
         self.shutdown(wait=False, cancel_futures=True)
         for pool in self._pools:
             pool.shutdown(kill_workers=True)
@@ -49,9 +57,12 @@ class SeparateWorkers(ThreadPoolExecutor):
     def _call(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         place = self._idle.get()
         try:
-            return self._pools[place].submit(fn, *args, **kwargs).result()
-        except BrokenExecutor:
-            self._pools[place] = start_pool(1)
-            raise
+            for _ in range(ATTEMPTS):
+                with suppress(BrokenExecutor):
+                    return self._pools[place].submit(fn, *args, **kwargs).result()
+                if self._killed:
+                    break
+                self._pools[place] = start_pool(1)
+            raise BrokenExecutor("Its worker was killed twice, perhaps for lack of memory")
         finally:
             self._idle.put(place)

@@ -20,11 +20,14 @@ class Convergence(Callback):
 
     Args:
         stop: whether to end the run once every quantity has converged.
+        least: the draws before which it does not.
     """
 
-    def __init__(self, variables: list[Variable], superchain: int, stop: bool) -> None:
+    def __init__(
+        self, variables: list[Variable], superchain: int, stop: bool, least: int = 0
+    ) -> None:
         self.variables = [variable for variable in variables if variable.monitored]
-        self.superchain, self.stop = superchain, stop
+        self.superchain, self.stop, self.least = superchain, stop, least
         self.table: pd.DataFrame | None = None
         self.checked_at = 0
 
@@ -38,7 +41,7 @@ class Convergence(Callback):
             return False
         self.checked_at = progress.sweeps
         self.table = diagnose(quantities(progress.trace.draws, self.variables), self.superchain)
-        return self.stop and bool((self.table.status == "ok").all())
+        return self.stop and now >= self.least and bool((self.table.status == "ok").all())
 
 
 def _checks(draws: int) -> int:

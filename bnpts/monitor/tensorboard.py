@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -59,9 +60,10 @@ class TensorBoard(Callback):
         self.writer.flush()
 
     def close(self) -> None:
-        if self.last is not None:
-            self._picture(self.last)
-        self.writer.close()
+        with suppress(OSError):  # a full disk must not cost a finished run its draws
+            if self.last is not None:
+                self._picture(self.last)
+            self.writer.close()
 
     def _steps(self, progress: Progress) -> dict[str, float]:
         statistics = progress.chunk.statistics.items()

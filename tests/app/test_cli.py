@@ -80,6 +80,19 @@ def test_the_commands_answer_as_python_does(clinic, capsys):
     assert set(pd.read_csv("ranks.csv").model) == {str(clinic), "one"}
 
 
+def test_resume_writes_tables_and_a_report_only_for_a_new_result():
+    assert run("fit", "--config", CONFIGS / "dose.yaml", "--out", "run", *SHORT) == 0
+    names = ["report.html", "tables/summary.csv"]
+    for name in names:
+        Path("run", name).write_text("mine")
+    assert run("resume", "run") == 0
+    assert {Path("run", name).read_text() for name in names} == {"mine"}
+    assert run("resume", "run", "--draws", 25) == 0
+    assert {Path("run/earlier/1", name).read_text() for name in names} == {"mine"}
+    expected = bnpts.load("run").summary()["mean"].tolist()
+    assert pd.read_csv("run/tables/summary.csv")["mean"].tolist() == pytest.approx(expected)
+
+
 def test_a_simulated_table_can_be_fitted():
     config = ["--config", CONFIGS / "dose.yaml"]
     assert run("simulate", *config, "--out", "fake.csv", "model.kernel.base.mean=-50") == 0

@@ -9,8 +9,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
-from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
+from tensorboard.backend.event_processing.data_provider import MultiplexerDataProvider
+from tensorboard.backend.event_processing.plugin_event_multiplexer import EventMultiplexer
+from tensorboard.plugins.base_plugin import TBContext
+from tensorboard.plugins.hparams.hparams_plugin import HParamsPlugin
+from werkzeug.test import Client as Browser
 
 import bnpts
 from bnpts.app.space import points
@@ -39,6 +42,29 @@ def sweep(out, space, base=None, **options):
     return table, threads.calls
 
 
+class Board:
+    """A TensorBoard that stays open. A call reloads it, and gives the rows of its HParams table."""
+
+    def __init__(self, folder):
+        self.folder, self.runs = str(folder), EventMultiplexer()
+        plugin = HParamsPlugin(TBContext(data_provider=MultiplexerDataProvider(self.runs, folder)))
+        self.browser = Browser(plugin.get_plugin_apps()["/session_groups"])
+
+    def __call__(self):
+        self.runs.AddRunsFromDirectory(self.folder).Reload()
+        request = {"allowedStatuses": ["STATUS_UNKNOWN", "STATUS_SUCCESS"], "sliceSize": 100}
+        groups = self.browser.post(json=request).json["sessionGroups"]
+        return {group["name"]: group["hparams"] for group in groups}
+
+    def statuses(self):
+        return [row["status"] for row in self().values()]
+
+
+class Losing(ThreadPoolExecutor):
+    def submit(self, *call):
+        return super().submit(lambda: 1 / 0)
+
+
 def test_trials_are_ranked_and_only_missing_ones_run_again(tmp_path):
     table, calls = sweep(tmp_path, {ALPHA: [0.1, -1, "Gamma(2, 2)"]})
     assert calls == 2
@@ -49,12 +75,8 @@ def test_trials_are_ranked_and_only_missing_ones_run_again(tmp_path):
     assert table.r_hat.iloc[0] == best.diagnosis.r_hat.max()
     assert pd.read_csv(tmp_path / "sweep.csv").trial.tolist() == table.trial.tolist()
 
-    for trial, value in zip(table.trial, table[ALPHA], strict=True):
-        events = EventAccumulator(str(tmp_path / trial))
-        events.Reload()
-        content = events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
-        shown = parse_session_start_info_plugin_data(content).hparams
-        assert shown["weights.alpha"].string_value == value
+    shown = {name.split("/")[0]: row["weights.alpha"] for name, row in Board(tmp_path)().items()}
+    assert shown == dict(zip(table.trial, table[ALPHA], strict=True))
 
     more, calls = sweep(tmp_path, {ALPHA: [5, 0.1, "Gamma(2, 2)"]})
     assert calls == 1
@@ -64,13 +86,41 @@ def test_trials_are_ranked_and_only_missing_ones_run_again(tmp_path):
 
 
 def test_a_trial_whose_worker_was_lost_is_run_again(tmp_path):
-    class Losing(ThreadPoolExecutor):
-        def submit(self, *call):
-            return super().submit(lambda: 1 / 0)
-
     lost = bnpts.sweep(config(), {ALPHA: [1]}, out=tmp_path, executor=Losing(1))
     assert "ZeroDivisionError" in lost.error.item()
+    board = Board(tmp_path)
+    assert board.statuses() == ["failed"]
     assert bnpts.sweep(config(), {ALPHA: [1]}, out=tmp_path).error.isna().all()
+    assert board.statuses() == Board(tmp_path).statuses() == ["not converged"]
+    assert not (tmp_path / "earlier").exists()
+
+
+def test_a_trial_whose_data_were_missing_leaves_no_failure_behind(tmp_path):
+    base, out = config(data=tmp_path / "table.csv"), tmp_path / "out"
+    sweep(out, {ALPHA: [1]}, base)
+    board = Board(out)
+    assert board.statuses() == ["failed"]
+    designs.table().to_csv(tmp_path / "table.csv", index=False)
+    sweep(out, {ALPHA: [1]}, base)
+    assert board.statuses() == ["not converged"]
+
+
+@pytest.mark.parametrize("lost", [[], ["setup.nc"]])
+def test_a_trial_that_is_run_again_keeps_the_result_it_had(lost, tmp_path):
+    folder = tmp_path / sweep(tmp_path, {ALPHA: [1]})[0].trial.item()
+    bnpts.resume(folder, draws=30, progress=False)
+    (folder / "trial.json").write_text('{"figures": {"err')
+    for name in lost:
+        (folder / name).unlink()
+    assert sweep(tmp_path, {ALPHA: [1]})[0].error.isna().all()
+    assert bnpts.load(tmp_path / "earlier" / "1" / folder.name).settings.draws == 30
+    assert len(Board(tmp_path)()) == 1
+
+
+def test_an_executor_that_refuses_work_fails_the_trials_and_not_the_sweep(tmp_path):
+    (threads := ThreadPoolExecutor(1)).shutdown()
+    table = bnpts.sweep(config(), {ALPHA: [1, 2]}, out=tmp_path, executor=threads)
+    assert table.error.str.contains("after shutdown").tolist() == [True, True]
 
 
 def test_a_held_out_score_is_that_of_a_backtest(tmp_path):
@@ -124,10 +174,12 @@ def without_timing(table):
 
 
 @pytest.mark.slow
-def test_a_killed_local_worker_fails_only_its_trial(tmp_path):
-    base = config(callbacks=[fatal_once(str(tmp_path / "killed"))])
-    first = bnpts.sweep(base, SPACE, out=tmp_path / "local", workers=2)
+def test_a_trial_outlives_one_killed_worker_and_fails_alone_with_the_second(tmp_path):
+    twice = [fatal_once(str(tmp_path / name)) for name in ("first", "second")]
+    first = bnpts.sweep(config(callbacks=twice), SPACE, out=tmp_path / "local", workers=2)
     assert first.error.notna().tolist() == [False, False, False, True]
+    assert "Run the sweep again" in first.error.iloc[-1]
+    base = config(callbacks=[fatal_once(str(tmp_path / "third"))])
     again = bnpts.sweep(base, SPACE, out=tmp_path / "local", workers=2)
     assert set(first.seconds.dropna()) < set(again.seconds)
     assert without_timing(again).equals(without_timing(sweep(tmp_path / "threads", SPACE)[0]))

@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import bnpts
 from bnpts.fitting import batches, folder
+from bnpts.fitting.checkpoints import CHECKPOINT, Checkpoints
 from bnpts.fitting.plan import make_plan
 from bnpts.fitting.start import start
 from tests import designs
@@ -67,10 +68,10 @@ def test_a_run_resumes_from_warm_up_and_from_before_any_checkpoint(tmp_path, sho
     with pytest.raises(bnpts.InputError, match="not finished: use `resume`"):
         bnpts.load(tmp_path)
     assert_same(bnpts.resume(tmp_path, progress=False), whole := fit(**options))
-    (tmp_path / folder.CHECKPOINT).write_bytes(b"half")
+    (tmp_path / CHECKPOINT).write_bytes(b"half")
     with pytest.raises(bnpts.InputError, match="damaged. Remove it"):
         bnpts.resume(tmp_path)
-    (tmp_path / folder.CHECKPOINT).unlink()
+    (tmp_path / CHECKPOINT).unlink()
     assert_same(bnpts.resume(tmp_path, progress=False), whole)
 
 
@@ -95,10 +96,10 @@ def test_a_full_disk_loses_only_what_followed_the_last_checkpoint(
             if progress.sweeps == 40:
                 patch.setattr("os.fsync", full)
 
-    monkeypatch.setattr(folder.Checkpoints, "offer", folder.Checkpoints.write)
+    monkeypatch.setattr(Checkpoints, "offer", Checkpoints.write)
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space.*checkpoint.pt"):
         fit(out=tmp_path, callbacks=[Fill()])
-    assert folder.Checkpoints(tmp_path).read()["batches"][0]["sweeps"] == 30
+    assert Checkpoints(tmp_path).read()["batches"][0]["sweeps"] == 30
     assert_same(bnpts.resume(tmp_path, progress=False), fit())
 
 
@@ -182,7 +183,7 @@ def victim(out, fatal_write):
             time.sleep(0.3)
 
     writes, os.fsync = iter(range(10**6)), fsync
-    folder.Checkpoints.offer = folder.Checkpoints.write
+    Checkpoints.offer = Checkpoints.write
     model, table, settings = growing()
     print(flush=True)
     if (Path(out) / folder.SETUP).exists():
