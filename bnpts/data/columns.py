@@ -1,6 +1,5 @@
 """The columns that a model looks for."""
 
-import re
 from dataclasses import dataclass
 
 import pandas as pd
@@ -32,21 +31,25 @@ class Columns:
         names = self.unit, self.time, *self.responses, *self.others
         return list(dict.fromkeys(name for name in names if name is not None))
 
+    @property
+    def values(self) -> list[str]:
+        return [name for name in self.names if name not in (self.unit, self.time)]
+
     def found_in(self, row: list[str]) -> int:
         return len(set(map(fold, self.names)) & set(map(fold, row)))
 
     def adopt(self, table: pd.DataFrame) -> pd.DataFrame:
         """`table` with its columns spelt as the model spells them."""
         labels = [str(label).strip() for label in table.columns]
-        for name in self.names:
+        for name in [name for name in self.names if name not in labels]:
             alike = [label for label in labels if fold(label) == fold(name)]
-            if name not in labels and len(alike) > 1:
+            if len(alike) > 1:
                 raise InputError(f"The columns {listing(alike)} could each be {name!r}. Name one.")
-            if name not in labels and alike and alike[0] not in self.names:
+            if alike and alike[0] not in self.names:
                 labels[labels.index(alike[0])] = name
         return table.set_axis(labels, axis=1)
 
 
 def fold(name: object) -> str:
     """A name without its letter case, and with any run of spaces or underscores as one space."""
-    return re.sub(r"[\s_]+", " ", str(name)).strip().casefold()
+    return " ".join(str(name).replace("_", " ").split()).casefold()

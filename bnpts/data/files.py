@@ -1,8 +1,8 @@
 """Text files and workbooks, as grids of cells."""
 
+import contextlib
 import csv
 import io
-import itertools
 import os
 import unicodedata
 from collections.abc import Callable
@@ -11,16 +11,20 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
 
 from bnpts.errors import InputError, listing, nearest
 
 MAX_BYTES = 1_000_000_000
 MAX_COLUMNS = 20_000
+MAX_ROWS = 10_000_000
 HEAD_ROWS = 200
 """How far down a header is looked for."""
+HEAD_CELLS = 100_000
 SEPARATORS = ("\t", ";", ",", "|", " ")
 SPARE_CELLS = 4
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 PARQUET = (".parquet", ".pq")
 
@@ -68,13 +72,22 @@ class TableFile:
 
     @property
     def suffix(self) -> str:
-        return Path(self).suffix.lower()
+        """Its ending, but ".txt" for a text export that is only named as a workbook."""
+        if (suffix := Path(self).suffix.lower()) not in WORKBOOKS:
+            return suffix
+        with Path(self).open("rb") as file:
+            return suffix if file.read(4) in (b"PK\3\4", b"\xd0\xcf\x11\xe0") else ".txt"
 
     def text(self) -> str:
-        encodings = [self.encoding] if self.encoding else ["utf_8", "utf_16", "cp1252"]
-        best = charset_normalizer.from_bytes(
-            Path(self).read_bytes(), cp_isolation=encodings, threshold=1.0
-        ).best()
+        """In the first encoding that can hold its bytes, however odd the text then looks."""
+        encodings = [self.encoding] if self.encoding else ENCODINGS
+        found = charset_normalizer.from_bytes(
+            Path(self).read_bytes(),
+            cp_isolation=encodings,
+            threshold=np.inf,
+            preemptive_behaviour=False,
+        )
+        best = min(found, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
         if best is None or "\0" in (text := str(best)):
             raise InputError(
                 f"{self} is not text in {listing(encodings)}. Save it as CSV, Excel or Parquet "
@@ -93,15 +106,23 @@ class Grid(NamedTuple):
 def read_grid(file: TableFile, score: Score) -> Grid:
     """The sheet, or the text under the separator, that scores best."""
     grid = _read_sheet(file, score) if file.suffix in WORKBOOKS else _read_text(file, score)
-    cells = grid.cells.set_axis(pd.RangeIndex(1, len(grid.cells) + 1, name="line"))
-    cells = cells.apply(trimmed).dropna(how="all").dropna(how="all", axis=1)
+    lines = pd.RangeIndex(1, len(grid.cells) + 1, name="line")
+    values = np.frompyfunc(str.strip if grid.separator else _trim, 1, 1)(
+        grid.cells.to_numpy(object)
+    )
+    cells = pd.DataFrame(np.where(values == "", np.nan, values), lines, dtype=object)
+    cells = cells.loc[(filled := cells.notna()).any(axis=1), filled.any()]
     if cells.empty:
         raise InputError(f"{file} is empty.")
     return grid._replace(cells=cells)
 
 
 def read_parquet(file: TableFile) -> pd.DataFrame:
+    from pyarrow import parquet
+
     try:
+        about = parquet.read_metadata(os.fspath(file))
+        check_size(file, about.num_rows, about.num_columns)
         return pd.read_parquet(os.fspath(file))
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {file} as Parquet: {error}") from None
@@ -110,14 +131,25 @@ def read_parquet(file: TableFile) -> pd.DataFrame:
 def trimmed(cells: pd.Series) -> pd.Series:
     """Without spaces around its text, and NaN where that leaves none."""
     if cells.dtype == object:
-        cells = cells.map(lambda cell: _plain(cell).strip() if isinstance(cell, str) else cell)
+        cells = cells.map(_trim)
     elif isinstance(cells.dtype, pd.StringDtype):
         cells = cells.str.strip()
     return cells.mask(cells.isin([""])) if cells.dtype.kind == "O" else cells
 
 
 def head(cells: pd.DataFrame) -> list[list[str]]:
-    return cells.head(HEAD_ROWS).astype(object).fillna("").map(str).to_numpy().tolist()
+    first = cells.head(min(HEAD_ROWS, max(HEAD_CELLS // max(cells.shape[1], 1), 10)))
+    return [[*map(str, row)] for row in np.where(first.isna(), "", first.to_numpy(object))]
+
+
+def check_size(source: object, rows: int, columns: int = 0) -> None:
+    for size, most, word in [(rows, MAX_ROWS, "rows"), (columns, MAX_COLUMNS, "columns")]:
+        if size > most:
+            raise InputError(f"{source} has {size:,} {word}, and the limit is {most:,}.")
+
+
+def _trim(cell: object) -> object:
+    return _plain(cell).strip() if isinstance(cell, str) else cell
 
 
 def _plain(text: str) -> str:
@@ -125,34 +157,40 @@ def _plain(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
+def _first_rows(text: io.StringIO, separator: str) -> list[list[str]]:
+    text.seek(0)
+    rows, size = list[list[str]](), 0
+    with contextlib.suppress(csv.Error):  # under the wrong separator, a wide row is one huge cell
+        for row in csv.reader(text, delimiter=separator, skipinitialspace=True):
+            rows.append(row)
+            if len(rows) == HEAD_ROWS or (size := size + len(row)) > HEAD_CELLS:
+                break
+    return rows
+
+
 def _read_text(file: TableFile, score: Score) -> Grid:
-    text = io.StringIO(file.text(), newline=None)
-
-    def first_rows(separator: str) -> list[list[str]]:
-        text.seek(0)
-        rows = csv.reader(text, delimiter=separator, skipinitialspace=True)
-        return list(itertools.islice(rows, HEAD_ROWS))
-
+    whole = file.text()
+    check_size(file, max(map(whole.count, "\r\n")) - 1)
+    if whole.lstrip()[:9].lower().startswith(("<html", "<!doctype", "<?xml", "<table")):
+        raise InputError(f"{file} is a web page or XML. Open it in Excel, and save it as CSV.")
+    text = io.StringIO(whole, newline=None)
+    heads = {separator: _first_rows(text, separator) for separator in SEPARATORS}
+    # Spaces split any title, so they must find more than the others do.
+    scores = {mark: score([row[: MAX_COLUMNS + 1] for row in rows]) for mark, rows in heads.items()}
+    separator = max(SEPARATORS, key=lambda mark: (scores[mark][0], mark != " ", scores[mark][1]))
+    check_size(file, 0, width := max(map(len, heads[separator]), default=0))
+    text.seek(0)
     try:
-        heads = {separator: first_rows(separator) for separator in SEPARATORS}
-        # Spaces split any title, so they must find more than the others do.
-        scores = {mark: score(rows) for mark, rows in heads.items()}
-        separator = max(
-            SEPARATORS, key=lambda mark: (scores[mark][0], mark != " ", scores[mark][1])
-        )
-        if (width := max(map(len, heads[separator]), default=0)) > MAX_COLUMNS:
-            raise InputError(f"{file} has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
-        text.seek(0)
         cells = pd.read_csv(
             text,
             sep=separator,
             names=range(width + SPARE_CELLS),
-            dtype=str,
-            keep_default_na=False,
+            dtype=object,
+            na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
         )
-    except (csv.Error, pd.errors.ParserError) as error:
+    except pd.errors.ParserError as error:
         raise InputError(
             f"Cannot split {file} into cells: {str(error).strip()}. Look for a stray quote or "
             "separator."

@@ -2,16 +2,21 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from bnpts.data import wonder
 from bnpts.data.columns import Columns
 from bnpts.data.files import head
+from bnpts.data.table import NO_NUMBER, is_missing, spells
+from bnpts.data.totals import TOTAL
 from bnpts.errors import InputError, listing
 
-TOTAL = r"(?i)(grand |sub-?)?totals?:?"
 PROSE = r"^\*|[^\W\d]:( |$)|([^\W\d]\S* +){5}"
 """A footnote's star, a word and a colon, or a whole sentence."""
+SOURCE = r"(?i)\W*(data )?(source|note)s? ?:"
+VALUE = rf"{NO_NUMBER}|[\W\d]+(?:e[+-]?\d+|to [\W\d]+)?"
+"""A number, date or range, or what stands in for one."""
 MOST_NOTES = 200
 
 
@@ -28,21 +33,21 @@ def find_table(cells: pd.DataFrame, columns: Columns) -> tuple[pd.DataFrame, lis
     if lost := [i for i in range(top) if _is_data(rows[i], rows[top])]:
         raise InputError(f"Line {cells.index[lost[0]]} looks like data, but is above the header.")
     named = header.index[header != ""]
-    if wonder.is_export(body):
-        table = columns.adopt(body[named].set_axis(header[named], axis=1))
-        return wonder.read_export(table, columns)
+    table = columns.adopt(body[named].set_axis(header[named], axis=1))
+    if wonder.has_footer(body.iloc[:, 0]):
+        return table, []
 
-    again = body[body[named[0]].isin([header[named[0]]])]
-    body = body.drop(again.index[(again[named] == header[named]).all(axis=1)])
-    notes = _notes(body, columns.adopt(body[named].set_axis(header[named], axis=1)), columns)
-    body = body.drop(notes)
+    again = body.loc[body[named[0]].isin([header[named[0]]]), named]
+    again = again.index[(again.to_numpy() == header[named].to_numpy()).all(1)]
+    notes = _notes(body.drop(again), table, columns)
+    body = body.drop(again.union(notes))
     if (extra := body.loc[:, body.columns > named[-1]].notna().any(axis=1)).any():
         raise InputError(
             f"The header has no name for the last cells of line {listing(body.index[extra])}. Put "
             "quotes around text and numbers that hold the separator, or name that column."
         )
     remarks = [f"left out as notes or totals: line {listing(notes)}"] if len(notes) else []
-    return columns.adopt(body[named].set_axis(header[named], axis=1)), remarks
+    return table.loc[body.index], remarks
 
 
 def _score(columns: Columns, row: list[str]) -> tuple[int, int]:
@@ -56,21 +61,45 @@ def _is_data(row: list[str], header: list[str]) -> bool:
 
 def _notes(body: pd.DataFrame, table: pd.DataFrame, columns: Columns) -> pd.Index:
     """The lines of comments, and those at the end that are totals or prose."""
-    first, wanted = body.iloc[:, 0].astype(str), table.loc[:, table.columns.isin(columns.names)]
-    marked = first.str.match("#(?!N/A)", na=False)
-    comments = marked & (first.str.startswith("# ", na=False) | (body.count(axis=1) == 1))
-    if 0 < 2 * (doubtful := marked & ~comments).sum() < len(body):
+    first, wanted = body.iloc[:, 0], table.loc[:, table.columns.isin(columns.names)]
+    notes, repeated = _comments(body, wanted.filter(items=columns.responses)), first.duplicated()
+    for line in body.index.difference(notes)[: -MOST_NOTES - 1 : -1]:
+        words = body.loc[line].dropna().astype(str).tolist()
+        if (repeated[line] and pd.notna(first[line])) or not _is_note(words, line, wanted, columns):
+            break
+        notes = notes.union([line])
+    return notes
+
+
+def _comments(body: pd.DataFrame, responses: pd.DataFrame) -> pd.Index:
+    """Prose after a #, or a row put out of use by one. On most rows, it is part of an id."""
+    first = body.iloc[:, 0]
+    marked = first[spells(first, "#.*") & ~is_missing(first)].astype(str)
+    valued = np.any([spells(cells, VALUE) for _, cells in responses.loc[marked.index].items()], 0)
+    prose = (marked.str.startswith("# ") & ~valued) | (body.loc[marked.index].count(axis=1) == 1)
+    comments = prose | marked.str.lstrip("# ").isin(first)
+    if 0 < 2 * (~comments).sum() < len(body) - comments.sum():
         raise InputError(
-            f"Line {listing(body.index[doubtful])} begins with #. Remove the line if it is a "
+            f"Line {listing(marked.index[~comments])} begins with #. Remove the line if it is a "
             "comment, and else the #."
         )
-    notes = list(body.index[comments])
-    for line in body.index[~comments][: -MOST_NOTES - 1 : -1]:
-        words, cells = body.loc[line].dropna().astype(str), wanted.loc[line].dropna()
-        total = words.head(2).str.fullmatch(TOTAL).any()
-        responses = pd.to_numeric(cells[cells.index.isin(columns.responses)], errors="coerce")
-        prose = re.search(PROSE, words.iloc[0]) or (cells.empty and len(wanted.columns) > 1)
-        if (first == first[line]).sum() > 1 or not (total or (prose and responses.isna().all())):
-            break
-        notes.append(line)
-    return pd.Index(sorted(notes))
+    return marked.index[comments]
+
+
+def _is_note(words: list[str], line: int, wanted: pd.DataFrame, columns: Columns) -> bool:
+    own = wanted.loc[line]
+    values = own[spells(own, VALUE)]
+    if re.fullmatch(TOTAL, words[0].casefold()):  # unless it is a category, in a whole row
+        return own.hasnans or words[0] not in own.filter(items=columns.others).tolist()
+    if re.match(SOURCE, words[0]):
+        return True
+    if len(values) > 1 or values.index.isin(columns.responses).any():
+        return False
+    if not re.search(PROSE, words[0]):
+        return len(words) == 1 and bool(own.isna().all())
+    if any(wanted[name].isin([value]).sum() > 1 for name, value in values.items()):
+        raise InputError(
+            f"Line {line} may be a note, or a row without its response. Remove it, or write NA "
+            "for the response."
+        )
+    return True

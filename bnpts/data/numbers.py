@@ -1,106 +1,109 @@
-"""Numbers written with decimal commas, or with their thousands set apart."""
+"""Numbers written with decimal commas, separated thousands or a percent sign."""
 
-from dataclasses import dataclass
+from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from bnpts.data.columns import Columns
-from bnpts.data.table import BOUNDED, refuse
+from bnpts.data.table import BOUNDED, NO_NUMBER, refuse, spells
 
-OTHER = {"point": "comma", "comma": "point"}
-MARKS = {"point": ".", "comma": ","}
 GAPS = " '\u00a0\u202f\u2009\u2019"
-"""What else may part the thousands."""
+"""What may part the thousands, besides a point or a comma."""
+POINT, COMMA = -1, 1
+"""A column's decimal mark, which is 0 where it is unknown."""
 
 
-@dataclass(frozen=True)
-class _Written:
-    """A column's text cells, and which are numbers under each decimal mark."""
+class _Cells:
+    """Columns of text, all at once since there may be thousands. Masks are (row, column)."""
 
-    text: pd.Series
-    valid: dict[str, pd.Series]
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.names, self.values = table.columns, table.to_numpy(object, copy=True)
+        self.written = np.frompyfunc(isinstance, 2, 1)(self.values, np.array(str)).astype(bool)
+        text = np.where(self.written, self.values, None).ravel()
+        self.text = pd.Series(text, dtype="string[pyarrow]")
 
-    @classmethod
-    def of(cls, cells: pd.Series, censored: bool) -> "_Written":
-        text = cells[cells.map(type) == str] if cells.dtype == object else cells.dropna()  # noqa: E721
-        text = text.astype(str).str.replace("\u2212", "-")
-        form = f"(?:{{0}}|{BOUNDED})" if censored else "{0}"
-        return cls(text, {mark: text.str.fullmatch(form.format(_pattern(mark))) for mark in MARKS})
+    def spell(self, pattern: str, among: np.ndarray) -> np.ndarray:
+        found = np.zeros_like(among)
+        found[among] = spells(self.text[among.ravel()], pattern)
+        return found
 
-    def shows(self) -> set[str]:
-        """The mark that some cell cannot do without, in a column of numbers."""
-        point, comma = self.valid.values()
-        if 2 * (point | comma).sum() < len(self.text):
-            return set()
-        only = {"point": (point & ~comma).sum(), "comma": (comma & ~point).sum()}
-        return {max(only, key=only.__getitem__)} if any(only.values()) else set()
+    def numbers(self, columns: Columns) -> list[np.ndarray]:
+        """In columns of numbers, which cells are one under a decimal point, and under a comma."""
+        found, censored = [], self.written & self.names.isin(columns.censored)
+        for form in _pattern(".", ","), _pattern(",", "."):
+            found.append(
+                self.spell(form, self.written) | self.spell(BOUNDED.format(form), censored)
+            )
+        others = self.written & ~(either := found[0] | found[1])
+        numeric = either.sum(0) >= (others & ~self.spell(NO_NUMBER, others)).sum(0)
+        return [each & (numeric | self.names.isin(columns.responses)) for each in found]
 
-    def doubtful(self, characters: str) -> pd.Series:
-        return self.valid["point"] & self.valid["comma"] & self.text.str.contains(f"[{characters}]")
-
-    def plain(self, mark: str) -> pd.Series:
-        text = self.text[self.valid[mark]].str.replace(
-            f"[{GAPS}{MARKS[OTHER[mark]]}]", "", regex=True
-        )
-        return text.str.replace(",", ".")
+    def rewrite(self, which: np.ndarray, thousands: str) -> np.ndarray:
+        """Spell those numbers as Python does. Return which columns that changed."""
+        spare = f"[{GAPS}{thousands}%]"
+        which = self.spell(f".*(?:{spare}|[,\u2212]).*", which)
+        plain = self.text[which.ravel()].str.replace(spare, "", regex=True)
+        self.values[which] = plain.str.replace(",", ".").str.replace("\u2212", "-").to_numpy(object)
+        return which.any(0)
 
 
 def plain_numbers(
     table: pd.DataFrame, columns: Columns, decimal: str | None, separator: str | None
 ) -> pd.DataFrame:
-    """`table` with its numbers as Python writes them. Ids and words stay as they are.
-
-    1,234 is read by its column's other cells, or else by the other columns'.
-    """
-    written = {
-        name: _Written.of(cells.reset_index(drop=True), name in columns.censored)
-        for name, cells in table.loc[:, ~table.columns.duplicated(keep=False)].items()
-        if name != columns.unit
-        and (cells.dtype == object or isinstance(cells.dtype, pd.StringDtype))
-    }
-    shown = {name: each.shows() for name, each in written.items()}
-    for name in set(columns.counts) & set(written):  # a count has no decimals
-        if not shown[name] and written[name].doubtful("," if separator != ";" else ".,").any():
-            shown[name] = {"point" if written[name].doubtful(",").any() else "comma"}
-    elsewhere = set().union(*(shown[name] for name in columns.names if name in shown))
-    # Other columns may hold codes such as 174.9 or 1,2, so the separator must agree.
-    plausible = {";": {"comma"}, "\t": set(MARKS)}.get(str(separator), {"point"})
-    elsewhere = elsewhere or set().union(*shown.values()) & plausible
-    table = table.copy()
-    for name, each in written.items():
-        marks = {decimal} if decimal else shown[name] or elsewhere
-        if len(marks) != 1:
-            if name in columns.names:
-                _refuse_doubtful(table[name], each, separator)
-            marks = {"point"}
-        (mark,) = marks
-        if decimal is None and not (each.valid["point"] | each.valid["comma"]).any():
-            continue
-        if name in columns.names:
-            stray = each.valid[OTHER[mark]] & ~each.valid[mark]
-            _refuse(
-                table[name], stray, f"does not have a decimal {mark}", "Use one mark throughout."
-            )
-        plain = each.plain(mark)
-        cells = table[name].copy()
-        cells.iloc[plain.index] = plain.array
-        table[name] = cells
-    return table
-
-
-def _pattern(mark: str) -> str:
-    point, group = f"[{MARKS[mark]}]", f"[{GAPS}{MARKS[OTHER[mark]]}]"
-    grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}}"  # in India, by twos
-    return rf"[+-]?(?:(?:{grouped}|\d+)(?:{point}\d*)?|{point}\d+)(?:[eE][+-]?\d+)?"
-
-
-def _refuse_doubtful(cells: pd.Series, written: _Written, separator: str | None) -> None:
-    """A point is decimal, except between semicolons. Between commas, 1,234 beside 987 is whole."""
-    doubtful = written.doubtful(".," if separator == ";" else ",")
-    if not (separator == "," and written.text.str.fullmatch(r"-?\d{1,3}").any()):
+    """`table` with its numbers as Python writes them. Ids and words stay as they are."""
+    textual = np.isin([dtype.name for dtype in table.dtypes], ["object", "string", "str"])
+    places = np.flatnonzero(textual & (table.columns != columns.unit))
+    cells = _Cells(table.iloc[:, places])
+    odd = cells.text.str.contains(f"[,%\u2212]|\\d[{GAPS}]\\d", na=False).any()
+    if not (odd or separator == ";" or decimal == "comma"):
+        return table
+    point, comma = cells.numbers(columns)
+    marks, doubtful = _marks(cells, point, comma, columns, separator)
+    if decimal is not None:
+        marks[:] = COMMA if decimal == "comma" else POINT
+    valid, percent = np.where(marks == COMMA, comma, point), cells.spell(".*%", point | comma)
+    bare = np.where(cells.written, valid & ~percent, pd.notna(cells.values)) & percent.any(0)
+    bare &= ~cells.spell("0", bare)
+    for at in np.flatnonzero(cells.names.isin(columns.names)):
+        check = partial(refuse, table.iloc[:, places[at]])
         remedy = "Say which, as in TableFile(path, decimal='comma') or decimal='point'."
-        _refuse(cells, doubtful, "may have decimals or thousands", remedy)
+        check(doubtful[:, at] & (marks[at] == 0), "may have decimals or thousands", remedy)
+        fault = f"does not have a decimal {'comma' if marks[at] == COMMA else 'point'}"
+        check((point[:, at] | comma[:, at]) & ~valid[:, at], fault, "Use one mark throughout.")
+        check(bare[:, at], "lacks the others' % sign", "Write all as percentages, or none.")
+        counts = cells.names[at] in columns.counts
+        check(percent[:, at] & counts, "is a percentage", "Give counts, not rates.")
+
+    changed = cells.rewrite(valid & (marks != COMMA), ",") | cells.rewrite(valid & (marks > 0), ".")
+    kept = np.setdiff1d(np.arange(table.shape[1]), places[changed])
+    new = pd.DataFrame(cells.values[:, changed], table.index, cells.names[changed], dtype=object)
+    order = np.argsort(np.append(kept, places[changed]))
+    return pd.concat([table.iloc[:, kept], new], axis=1).iloc[:, order]
 
 
-def _refuse(cells: pd.Series, wrong: pd.Series, fault: str, remedy: str) -> None:
-    refuse(cells, wrong.reindex(range(len(cells)), fill_value=False).to_numpy(bool), fault, remedy)
+def _marks(
+    cells: _Cells, point: np.ndarray, comma: np.ndarray, columns: Columns, separator: str | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mark, by its own cells or else the others', and the cells that depend on it."""
+    for_comma, for_point = (comma & ~point).sum(0), (point & ~comma).sum(0)
+    commas = cells.spell(".*,.*", point & comma)
+    points = cells.spell(r".*\..*", point & comma & (separator == ";"))  # elsewhere, just decimals
+    counts = cells.names.isin(columns.counts)  # which have no decimals
+    marks = np.select(
+        [for_comma > for_point, for_point > 0, counts & commas.any(0), counts & points.any(0)],
+        [COMMA, POINT, POINT, COMMA],
+    )
+    # Columns outside the model may hold codes such as 174.9, so the separator must agree.
+    plausible = {";": {COMMA}, "\t": {POINT, COMMA}}.get(str(separator), {POINT})
+    usual = set(marks[cells.names.isin(columns.names)]) - {0} or set(marks) & plausible
+    # Between commas, 1,234 beside 987 is whole.
+    whole = cells.spell(r"-?\d{1,3}", point & commas.any(0) & (separator == ",")).any(0)
+    return np.where(marks == 0, sum(usual), marks), (commas | points) & ~whole
+
+
+def _pattern(point: str, thousands: str) -> str:
+    group = f"[{GAPS}{thousands}]"
+    grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}}"  # in India, by twos
+    digits = rf"(?:(?:{grouped}|\d+)(?:[{point}]\d*)?|[{point}]\d+)"
+    return f"[+\u2212-]?{digits}(?:e[+-]?\\d+)?(?:[{GAPS}]?%)?"

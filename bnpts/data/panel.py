@@ -1,7 +1,6 @@
 """A table of units over time."""
 
 import dataclasses
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,10 +12,10 @@ from bnpts.data import ids
 from bnpts.data import table as tables
 from bnpts.data.columns import Columns
 from bnpts.data.dates import read_times
-from bnpts.data.layout import TOTAL
 from bnpts.data.periods import Expected
 from bnpts.data.reading import TableLike, read_table
 from bnpts.data.times import Timeline, whole
+from bnpts.data.totals import refuse_totals
 from bnpts.errors import InputError
 
 MAX_HORIZON = 1000
@@ -54,9 +53,8 @@ class Panel:
         panel = dataclasses.replace(cls.restore(table, times, time_step, columns), remarks=remarks)
         panel.timeline.points  # noqa: B018  # which refuses a grid of mostly empty steps
         if unit is not None:
-            ids.refuse_twins(own := panel.column(unit), panel.moments)
-            totals = own.isin([x for x in own.unique() if re.fullmatch(TOTAL, str(x))]).to_numpy()
-            panel.refuse(unit, totals & ~totals.all(), "is a total", "Remove those rows.")
+            ids.refuse_twins(panel.column(unit), panel.moments)
+        refuse_totals(panel.table, columns, panel.moments)
         return panel
 
     @classmethod
@@ -77,7 +75,7 @@ class Panel:
 
     def read_table(self, data: TableLike) -> pd.DataFrame:
         """Another table, with its columns spelt as here."""
-        return read_table(data, self.columns).table
+        return read_table(data, self.columns, fitting=False).table
 
     def like(self, data: TableLike) -> "Panel":
         """Another table, read with this one's columns, ids and timeline."""

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import torch
 
+from bnpts.data import wonder
 from bnpts.data.arrays import from_arrays
 from bnpts.data.columns import Columns, fold
 from bnpts.data.dates import read_times
-from bnpts.data.files import PARQUET, TableFile, read_grid, read_parquet, trimmed
+from bnpts.data.files import PARQUET, TableFile, check_size, read_grid, read_parquet, trimmed
 from bnpts.data.layout import find_table, header_score
 from bnpts.data.numbers import plain_numbers
 from bnpts.data.table import column, is_censored
@@ -22,7 +23,6 @@ TableLike: TypeAlias = (
     pd.DataFrame | str | os.PathLike[str] | TableFile | np.ndarray | torch.Tensor | dict[str, Any]
 )
 """Or any frame with `to_pandas`, such as one of Polars."""
-MAX_ROWS = 10_000_000
 
 
 class Reading(NamedTuple):
@@ -30,7 +30,7 @@ class Reading(NamedTuple):
     remarks: list[str]
 
 
-def read_table(source: TableLike, columns: Columns) -> Reading:
+def read_table(source: TableLike, columns: Columns, fitting: bool = True) -> Reading:
     """A file's cells stay text, by line number, until a model asks for numbers.
 
     So the id `01001` keeps its zero. Reading the result again changes nothing.
@@ -43,8 +43,7 @@ def read_table(source: TableLike, columns: Columns) -> Reading:
         table = table if separator else table.infer_objects()
     else:
         table = _tidy(read_parquet(file) if file.path else as_frame(source, columns), columns)
-    if len(table) > MAX_ROWS:
-        raise InputError(f"The table has {len(table):,} rows, and the limit is {MAX_ROWS:,}.")
+    table, caveats = wonder.heed(table, columns, fitting)
     table = plain_numbers(table, columns, file.decimal, separator)
     if file.date_order is not None and columns.time is not None:
         table[columns.time] = read_times(column(table, columns.time), order=file.date_order)
@@ -52,7 +51,7 @@ def read_table(source: TableLike, columns: Columns) -> Reading:
         # Where a table spells out what is censored, an empty cell is not.
         if (cells := column(table, name)).dtype.kind == "O" and is_censored(cells).any():
             table[name] = cells.astype(object).where(cells.notna(), "Missing").astype(str)
-    return Reading(table, remarks)
+    return Reading(table, remarks + caveats)
 
 
 def as_frame(source: object, columns: Columns) -> pd.DataFrame:
@@ -68,6 +67,7 @@ def as_frame(source: object, columns: Columns) -> pd.DataFrame:
 
 def _tidy(frame: pd.DataFrame, columns: Columns) -> pd.DataFrame:
     """With any of the columns that are in its index, and without stray spaces or empty rows."""
+    check_size("The table", len(frame))
     absent = set(map(fold, columns.names)) - set(map(fold, frame.columns))
     if levels := [name for name in frame.index.names if name and fold(name) in absent]:
         frame = frame.reset_index(levels)

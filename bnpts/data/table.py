@@ -5,12 +5,14 @@ import pandas as pd
 
 from bnpts.errors import InputError, listing, nearest
 
-MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", ".")
+MISSING = r"|n/a|n\.?a\.?|<na>|nan|null|none|missing|\.+|\?|#(?:n/a|null!|value!|div/0!|num!|ref!)"
 NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
 BOUNDED = "(?:[<>]=?|[≤≥])\\s*{0}|{0}\\s*(?:\\+|(?:-|\u2013|to)\\s*{0})"
 """A limit or a range, around the pattern of a number."""
 HIDDEN = r"\*+|\[c\]|suppressed.*|censored|n\.?d\.?|(?:not |un)detect\w+|b[dlq]{2}|[<>]\s*[a-z]+"
 """A value that is withheld or out of an assay's range, such as `*`, `ND` or `<LOD`."""
+NO_NUMBER = f"{MISSING}|{HIDDEN}|[<>≤≥].*|[-:\u2013\u2014]+|not \\w+|unknown|unreliable"
+"""What stands in for a number, and so is no sign of a column of categories."""
 
 
 def column(table: pd.DataFrame, name: str) -> pd.Series:
@@ -30,7 +32,7 @@ def numbers(raw: pd.Series, infinite: bool = False, censored: bool = False) -> n
     """A column as float64, NaN where it is missing or, if it may be, `censored`."""
     values = parse_numbers(raw)
     unread = np.isnan(values)
-    unread[unread] = ~is_missing(raw[unread])
+    unread[unread] = ~is_missing(raw[unread].astype(object))
     bounded = unread.copy()
     bounded[unread] = is_censored(raw[unread])
     remedy = "Correct it. Write a limit as in <0.5, and empty a cell only if nothing is known."
@@ -50,20 +52,26 @@ def holds_numbers(raw: pd.Series) -> bool:
     """Whether a column is meant as numbers: a stray word must not turn it into categories."""
     if isinstance(raw.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(raw):
         return False
-    return 2 * np.isfinite(parse_numbers(raw)).sum() >= (~is_missing(raw)).sum()
+    rest = raw[~(found := np.isfinite(parse_numbers(raw))) & ~is_missing(raw)]
+    return rest.empty or found.sum() >= max(1, (~spells(rest, NO_NUMBER)).sum())
 
 
 def is_missing(raw: pd.Series) -> np.ndarray:
-    """Where a column of numbers is empty, or spells out that it is."""
-    if raw.dtype.kind != "O":
+    """Where a cell is empty, or spells out that it is. Categories are taken at their word."""
+    if raw.dtype.kind != "O" or isinstance(raw.dtype, pd.CategoricalDtype):
         return raw.isna().to_numpy()
-    return (raw.isna() | raw.astype(str).str.lower().isin(MISSING)).to_numpy()
+    return raw.isna().to_numpy() | spells(raw, MISSING)
 
 
 def is_censored(raw: pd.Series) -> np.ndarray:
     """Where a cell gives bounds in place of a number, or says that one is hidden."""
-    pattern = f"(?i)(?:{BOUNDED.format(NUMBER)}|{HIDDEN})"
-    return raw.astype(str).str.fullmatch(pattern, na=False).to_numpy(bool)
+    return spells(raw, f"{BOUNDED.format(NUMBER)}|{HIDDEN}")
+
+
+def spells(raw: pd.Series, pattern: str) -> np.ndarray:
+    """Where a whole cell matches, in any letter case."""
+    text = raw.astype("string[pyarrow]")
+    return text.str.fullmatch(f"(?i)(?:{pattern})", na=False).to_numpy(bool)
 
 
 def refuse(raw: pd.Series, wrong: np.ndarray, fault: str, remedy: str) -> None:
@@ -77,10 +85,10 @@ def refuse(raw: pd.Series, wrong: np.ndarray, fault: str, remedy: str) -> None:
 
 
 def parse_numbers(raw: pd.Series) -> np.ndarray:
-    """NaN where a cell is no number."""
+    """NaN where a cell is no number. 12% is 12."""
     if raw.dtype.kind != "O":
         return pd.to_numeric(raw).to_numpy(dtype=float, na_value=np.nan, copy=True)
     # `to_numeric` is slower on text, and can be wrong in the last digit.
-    text = raw.astype("string[pyarrow]")
+    text = raw.astype("string[pyarrow]").str.rstrip("% ")
     valid = text.str.fullmatch(f"(?i)(?:{NUMBER}|[+-]?inf(?:inity)?)")
     return text.where(valid).astype("float64[pyarrow]").to_numpy(float, na_value=np.nan, copy=True)
