@@ -74,7 +74,7 @@ def _notes(body: pd.DataFrame, table: pd.DataFrame, columns: Columns) -> pd.Inde
 def _comments(body: pd.DataFrame, responses: pd.DataFrame) -> pd.Index:
     """Prose after a #, or a row put out of use by one. On most rows, it is part of an id."""
     first = body.iloc[:, 0]
-    marked = first[spells(first, "#.*") & ~is_missing(first)].astype(str)
+    marked = first[spells(first, "#.*") & ~is_missing(first)].astype(str).astype(object)
     valued = np.any([spells(cells, VALUE) for _, cells in responses.loc[marked.index].items()], 0)
     prose = (marked.str.startswith("# ") & ~valued) | (body.loc[marked.index].count(axis=1) == 1)
     comments = prose | marked.str.lstrip("# ").isin(first)

@@ -20,7 +20,7 @@ class _Cells:
     def __init__(self, table: pd.DataFrame) -> None:
         self.names, self.values = table.columns, table.to_numpy(object, copy=True)
         self.written = np.frompyfunc(isinstance, 2, 1)(self.values, np.array(str)).astype(bool)
-        text = np.where(self.written, self.values, None).ravel()
+        text = np.where(self.written, self.values, np.array(None)).ravel()
         self.text = pd.Series(text, dtype="string[pyarrow]")
 
     def spell(self, pattern: str, among: np.ndarray) -> np.ndarray:
@@ -45,7 +45,7 @@ class _Cells:
         which = self.spell(f".*(?:{spare}|[,\u2212]).*", which)
         plain = self.text[which.ravel()].str.replace(spare, "", regex=True)
         self.values[which] = plain.str.replace(",", ".").str.replace("\u2212", "-").to_numpy(object)
-        return which.any(0)
+        return np.asarray(which.any(0))
 
 
 def plain_numbers(

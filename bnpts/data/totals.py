@@ -73,7 +73,7 @@ def _named(levels: pd.Series, codes: np.ndarray, cells: np.ndarray, unit: str | 
         spells(levels, CERTAIN),
         spells(levels, LIKELY) & ~levels.isin(["ALL"]).to_numpy(),
     )
-    if re.search("(?i)state|county", str(levels.name)) or spells(levels, STATES).sum() > 1:
+    if re.search("(?i)state|county", str(levels.name)) or spells(levels, STATES).any():
         certain |= spells(levels, NATION)
     if re.fullmatch("(?i)sex|gender|age.?(group)?|race", str(levels.name)):
         certain |= likely | spells(levels, "all|both|persons")

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from bnpts.data.columns import Columns
-from bnpts.data.table import column, refuse
+from bnpts.data.table import column, refuse, spells
 from bnpts.errors import InputError
 
 RULE = "---"
 UNKNOWN = "^Not (Applicable|Available)$"
 EVENTS = "(?:cases|deaths|births)"
-LABEL = r"(?i)\s*\((?:provisional|partial)[^)]*\)"
+LABEL = r"\s*\((?:provisional|partial)[^)]*\)"
 PERIODS = "week", "month", "year"
 
 
@@ -29,7 +29,11 @@ def heed(table: pd.DataFrame, columns: Columns, fitting: bool) -> tuple[pd.DataF
     partial = _partial(table, columns, footer)
     for name in _named(table, "|".join(PERIODS), columns.time):
         if _has(cells := table[name], LABEL).any():
-            table[name] = cells.astype(str).str.replace(LABEL, "", regex=True).where(cells.notna())
+            table[name] = (
+                cells.astype(str)
+                .str.replace(LABEL, "", case=False, regex=True)
+                .where(cells.notna())
+            )
     if fitting and partial.any():
         if partial.all():
             raise InputError("Every row is of a partial period. Export whole ones too.")
@@ -56,10 +60,11 @@ def _named(table: pd.DataFrame, pattern: str, *also: str | None) -> list[str]:
 
 
 def _has(cells: pd.Series, pattern: str) -> np.ndarray:
-    if cells.dtype.kind != "O":
-        return np.zeros(len(cells), bool)
-    found = [cell for cell in cells.unique() if isinstance(cell, str) and re.search(pattern, cell)]
-    return cells.isin(found).to_numpy()
+    return (
+        spells(cells, f".*(?:{pattern}).*")
+        if cells.dtype.kind == "O"
+        else np.zeros(len(cells), bool)
+    )
 
 
 def _without_notes(table: pd.DataFrame) -> tuple[pd.DataFrame, str, list[str]]:
@@ -84,7 +89,7 @@ def _partial(table: pd.DataFrame, columns: Columns, footer: str) -> np.ndarray:
     for period in PERIODS:
         names = _named(table, period, columns.time if period == "year" else None)
         if labels := [table[name] for name in names if _has(table[name], LABEL).any()]:
-            return np.any([_has(cells, r"(?i)\(.*partial") for cells in labels], axis=0)
+            return np.any([_has(cells, r"\(.*partial") for cells in labels], axis=0)
         if names and after:
             month = f"{after.month_name()[:3]}.*{after.year}|{after:%Y.%m}"
             pattern = {"week": "$", "month": month, "year": str(after.year)}[period]
