@@ -15,8 +15,14 @@ MAX_LEVELS = 20
 def features(items: Panel, columns: list[str] | None) -> pd.DataFrame:
     """(item, feature): numbers as they are, and a 0/1 column for each level of a category."""
     names = [columns] if isinstance(columns, str) else columns
+    names = names or uncensored(items, [str(x) for x in items.table.columns if x != items.unit])
     found = {}
-    for name in names or [str(name) for name in items.table.columns if name != items.unit]:
+    for name in names:
+        if not uncensored(items, [name]):
+            raise InputError(
+                f"Column {name!r} has censored values, and a mean of the others would be biased. "
+                "See `cluster_parameters` for each cluster's level."
+            )
         raw = _column(items, name)
         if holds_numbers(raw) and not pd.api.types.is_datetime64_any_dtype(raw):
             found[name] = parse_numbers(raw)
@@ -25,6 +31,11 @@ def features(items: Panel, columns: list[str] | None) -> pd.DataFrame:
             for level in levels[1:] if len(levels) == 2 else levels:
                 found[f"{name} = {level}"] = np.where(raw.isna(), np.nan, raw.isin([level]))
     return pd.DataFrame(found, range(len(items)))
+
+
+def uncensored(items: Panel, names: list[str]) -> list[str]:
+    """Where a response can be censored, an item that has no number for it is."""
+    return [x for x in names if x not in items.columns.censored or items.known([x]).all()]
 
 
 def compare(

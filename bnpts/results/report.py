@@ -96,7 +96,7 @@ class Report:
         yield _paragraph(". ".join(note[0].upper() + note[1:] for note in notes) + ".")
         if self.privacy.has_individuals:
             yield _paragraph(
-                "This report shows no individual but those asked for with `units`, and no summary "
+                "This report shows no individual but those asked for with `units`, and no cluster "
                 f"of fewer than {FEWEST}."
             )
         if suppressed(self.model).any():
@@ -219,7 +219,8 @@ class Report:
         model = self.model
         if not (self._has_clusters and model.covariates):
             return
-        features = profiles.features(model.items, [*model.covariates, *model.kernel.responses])
+        names = profiles.uncensored(model.items, [*model.covariates, *model.kernel.responses])
+        features = profiles.features(model.items, names)
         features = features[[name for name in features if self.privacy.allows(name)]]
         for name, values in features.items():
             groups = np.where(self._shown & values.notna(), self._labels, np.nan)

@@ -69,6 +69,12 @@ def test_a_missing_column_says_what_saved_results_keep(eyes):
         eyes.cluster_profiles(["height"])
 
 
+def test_a_censored_response_is_not_averaged_without_its_censored_values(disease):
+    assert not disease.cluster_profiles().covariate.str.startswith("cases").any()
+    with pytest.raises(bnpts.InputError, match="has censored values"):
+        disease.cluster_profiles(["cases"])
+
+
 def test_a_stray_member_does_not_speak_for_its_cluster(dose):
     """Five items: four share the large cluster's component, and one is alone in another."""
     size = len(dose.model.items)
