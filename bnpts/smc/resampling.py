@@ -10,6 +10,7 @@ from torch import Generator, Tensor
 
 from bnpts.numerics import random
 from bnpts.numerics.indexing import align
+from bnpts.numerics.logspace import TINY
 
 Resampler = Callable[[Tensor, Generator], Tensor]
 
@@ -29,6 +30,24 @@ def systematic(log_weights: Tensor, generator: Generator) -> Tensor:
     """One draw, repeated at equal spacing."""
     offset = random.uniform(log_weights[:1].double(), generator)
     return _invert(log_weights, _strata(len(log_weights), offset))
+
+
+def prune(log_weights: Tensor, kept: int, generator: Generator) -> tuple[Tensor, Tensor]:
+    """At most `kept` distinct particles, with log weights that are unbiased for the old ones.
+
+    Those above a threshold stay as they are. The rest are resampled, and raised to it (Fearnhead
+    and Clifford, 2003).
+    """
+    if len(log_weights) <= kept:
+        return _ranks(len(log_weights), log_weights).expand_as(log_weights), log_weights
+    weights = log_weights.softmax(0).clamp(min=TINY)
+    largest, places = weights.topk(kept, 0)
+    # What is left if all larger ones stay, shared among the places that remain.
+    left = largest.flip(0).cumsum(0) + weights.scatter(0, places, 0).sum(0)
+    threshold = (left / (1 + _ranks(kept, left))).amin(0)
+    log_chances = (weights / threshold).log().clamp(max=0)
+    picks = _invert(log_chances, _strata(kept, random.uniform(weights[:1], generator)))
+    return picks, (log_weights - log_chances).gather(0, picks)
 
 
 def effective_size(log_weights: Tensor, dim: int = 0) -> Tensor:

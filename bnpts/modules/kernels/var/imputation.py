@@ -6,16 +6,15 @@ import torch
 from torch import Generator, Tensor
 
 from bnpts.gibbs import State
+from bnpts.modules.kernels.var.regimes import filter_stretches
 from bnpts.modules.part import ALLOCATIONS
 from bnpts.numerics import random
-from bnpts.numerics.gaussian import Gaussian, inverse, log_unseen
+from bnpts.numerics.gaussian import Gaussian, inverse
 from bnpts.numerics.indexing import sum_by, take
 from bnpts.numerics.logspace import LOG_TWO_PI
 
 if TYPE_CHECKING:
     from bnpts.modules.kernels.var.kernel import VARKernel
-
-ROUNDS = 20
 
 
 def log_observed(kernel: "VARKernel", state: State) -> Tensor:
@@ -41,19 +40,23 @@ def log_observed(kernel: "VARKernel", state: State) -> Tensor:
 def complete_switching(
     kernel: "VARKernel", state: State, log_weights: Tensor, generator: Generator
 ) -> tuple[State, Tensor]:
-    """Missing cells tie visits' regimes together, so the two are drawn in turn.
+    """Regimes with the missing cells integrated out, and then those cells given the regimes.
 
-    The table is of each visit's observed responses, given the lags so drawn.
+    Summed over components, the table is each visit's likelihood given what was observed before it.
+    Its shares are the regimes' chances given the cells so drawn, and so given later visits too.
     """
-    series = kernel.series
-    for _ in range(ROUNDS if len(series.gaps) else 1):
-        state[ALLOCATIONS] = random.categorical(log_weights + kernel(state), 1, generator)[0]
-        state |= impute(kernel, state, generator)
-    rows = series.later[~kernel.seen[series.later].all(1)]
-    residual = series.stacked(state[kernel.response], rows)[:, None] @ kernel.contrast(state).mT
-    precision, unseen = inverse(state[kernel.covariance])[:, None, None], ~kernel.seen[rows]
-    filled = log_unseen(residual, precision, unseen.double())
-    return state, log_weights + kernel(state).index_add(2, series.item[rows], -filled)
+    log_joint = log_weights + kernel(state)
+    state[ALLOCATIONS] = random.categorical(log_joint, 1, generator)[0]
+    if not len(kernel.series.gaps):
+        return state, log_joint
+    log_predictive = log_joint.logsumexp(1)
+    for where, found in filter_stretches(kernel, state, log_weights, generator):
+        state[ALLOCATIONS][where], log_predictive[where] = found.regimes, found.log_predictive
+    state |= impute(kernel, state, generator)
+    log_joint = (log_weights + kernel(state)).log_softmax(1) + log_predictive[:, None]
+    # A missed visit's likelihood is 1 to the last digit, or scores would fit a tail to rounding.
+    missed = ~kernel.seen[kernel.series.later].any(1)
+    return state, log_joint.where(~missed, kernel.members(state).log())
 
 
 def gap_laws(kernel: "VARKernel", state: State) -> list[Gaussian]:
