@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from bnpts.data.columns import fold
 from bnpts.data.periods import Expected, first_days, named_part, read_periods
 from bnpts.data.table import holds_numbers, is_missing, parse_numbers, refuse
 from bnpts.data.times import infer_step
@@ -24,6 +25,8 @@ ZONED = r"^(.{10}[T ][\d:.]+) ?(Z|UTC|GMT|[+-][\d:]+)$"
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 YEARS = 1800, 2200
 """The years that digits without separators, such as 202403, may begin with."""
+SERIALS = 30_000, 60_000
+"""Excel's day numbers for 1982 to 2064. Those of R, SAS and Stata stay under them until 2042."""
 REMEDY = "Write all times alike: as numbers, or as in 2024-03-31, 2024-03, 2024Q1 or 2024-W13."
 
 
@@ -54,6 +57,8 @@ def _from_numbers(times: pd.Series, expected: Expected, order: str | None, word:
     """As numbers, 202312 and 202401 would be 89 steps apart. `word` says what they count."""
     if expected == "numbers" or times.hasnans:
         return times
+    if re.search(r"\bdate", fold(word)) and times.between(*SERIALS).all():
+        return _from_serials(times)
     if (times % 1 == 0).all() and (dates := _from_digits(times, expected, order)) is not None:
         return dates
     if likeness := _likeness(np.sort(times.unique()), word):
@@ -78,6 +83,10 @@ def _from_digits(times: pd.Series, expected: Expected, order: str | None) -> pd.
     return None if dates.hasnans else dates
 
 
+def _from_serials(times: pd.Series) -> pd.Series:
+    return pd.to_datetime(times, unit="D", origin="1899-12-30").dt.round("s")
+
+
 def _likeness(times: np.ndarray, word: str) -> str | None:
     """What sorted numbers may well stand for, that would set them apart by the wrong gaps."""
     for base, most, part in [(10**4, 1231, "date"), (100, 53, "week or month"), (10, 4, "quarter")]:
@@ -89,10 +98,11 @@ def _likeness(times: np.ndarray, word: str) -> str | None:
             return f"a year and a {part}"
         if base >= 100 and dated.any() and 0 < (times < 10 * base).sum() == (~dated).sum():
             return f"dates but mixes numbers in, such as {times[0]:g}. Look for a mistyped time"
-    if len(times) > 2 and times[0] > 10_000 and times[-1] < 80_000:
-        days = pd.to_datetime(times, unit="D", origin="1899-12-30")
-        if days.day.nunique() == 1 or days.is_month_end.all():
-            return "Excel's day numbers of months, which it shows once they are formatted as dates"
+    if times[0] >= SERIALS[0] and times[-1] <= SERIALS[1]:
+        days = _from_serials(pd.Series(times)).dt
+        monthly = len(times) > 2 and (days.day.nunique() == 1 or days.is_month_end.all())
+        if monthly or re.search("(?i)year|month|week|period", word):
+            return "Excel's day numbers, which are read as dates in a column named date"
     gaps = np.diff(times)
     cycles = times[0] <= 1 and times[-1] in (12, 52, 53, 99) and times[-1] - 1 in times
     if (

@@ -34,7 +34,7 @@ def find_table(cells: pd.DataFrame, columns: Columns) -> tuple[pd.DataFrame, lis
         raise InputError(f"Line {cells.index[lost[0]]} looks like data, but is above the header.")
     named = header.index[header != ""]
     table = columns.adopt(body[named].set_axis(header[named], axis=1))
-    if wonder.has_footer(body.iloc[:, 0]):
+    if len(wonder.find_footer(table)):
         return table, []
 
     again = body.loc[body[named[0]].isin([header[named[0]]]), named]

@@ -1,5 +1,6 @@
 """The caveats of CDC WONDER, in an export as downloaded or in any table made from one."""
 
+import itertools
 import re
 
 import numpy as np
@@ -16,8 +17,12 @@ LABEL = r"\s*\((?:provisional|partial)[^)]*\)"
 PERIODS = "week", "month", "year"
 
 
-def has_footer(first: pd.Series) -> bool:
-    return first.isin([RULE]).any() and first.astype(str).str.startswith("Dataset:").any()
+def find_footer(table: pd.DataFrame) -> pd.Series:
+    """The cells from the rule down, in the first column or that of notes. It may be empty."""
+    for cells in [table.iloc[:, 0], *(table[name] for name in _named(table, "^notes$"))]:
+        if (rules := cells.isin([RULE])).any() and _has(cells, "^Dataset:").any():
+            return cells.iloc[rules.argmax() :]
+    return pd.Series([])
 
 
 def heed(table: pd.DataFrame, columns: Columns, fitting: bool) -> tuple[pd.DataFrame, list[str]]:
@@ -29,11 +34,8 @@ def heed(table: pd.DataFrame, columns: Columns, fitting: bool) -> tuple[pd.DataF
     partial = _partial(table, columns, footer)
     for name in _named(table, "|".join(PERIODS), columns.time):
         if _has(cells := table[name], LABEL).any():
-            table[name] = (
-                cells.astype(str)
-                .str.replace(LABEL, "", case=False, regex=True)
-                .where(cells.notna())
-            )
+            bare = cells.astype(str).str.replace(LABEL, "", case=False, regex=True)
+            table[name] = bare.where(cells.notna())
     if fitting and partial.any():
         if partial.all():
             raise InputError("Every row is of a partial period. Export whole ones too.")
@@ -43,7 +45,8 @@ def heed(table: pd.DataFrame, columns: Columns, fitting: bool) -> tuple[pd.DataF
         _refuse_hidden_rows(table, columns, footer)
     for name in [name for name in columns.values if name in table.columns]:
         cells, response = column(table, name), name in columns.responses
-        _refuse_small_rates(cells, bool(footer))
+        if fitting:
+            _refuse_small_rates(cells, bool(footer))
         hidden, population = _has(cells, "^Suppressed$"), name.casefold() == "population"
         if response and footer and hidden.any():
             _refuse_withheld_groups(table, cells, footer)
@@ -60,40 +63,33 @@ def _named(table: pd.DataFrame, pattern: str, *also: str | None) -> list[str]:
 
 
 def _has(cells: pd.Series, pattern: str) -> np.ndarray:
-    return (
-        spells(cells, f".*(?:{pattern}).*")
-        if cells.dtype.kind == "O"
-        else np.zeros(len(cells), bool)
-    )
+    if cells.dtype.kind != "O":
+        return np.zeros(len(cells), bool)
+    return spells(cells, f".*(?:{pattern}).*")
 
 
 def _without_notes(table: pd.DataFrame) -> tuple[pd.DataFrame, str, list[str]]:
     """The rows of data, the footer, and a remark if the table is an export."""
-    notes = _named(table, "^notes$")
-    first = table[notes[0]] if notes else table.iloc[:, 0]
-    end = int(first.isin([RULE]).argmax()) if has_footer(first) else len(table)
-    footer, totals = (
-        " ".join(first.iloc[end:].dropna().astype(str)),
-        first.iloc[:end].isin(["Total"]),
-    )
-    if not (footer or (notes and _named(table, "code$") and totals.any())):
+    footer, notes = find_footer(table), _named(table, "^notes$")
+    rows = table.iloc[: len(table) - len(footer)]
+    totals = (rows[notes[0]] if notes else rows.iloc[:, 0]).isin(["Total"]).to_numpy()
+    if footer.empty and not (notes and _named(table, "code$") and totals.any()):
         return table.copy(deep=False), "", []
     remark = "a CDC WONDER export" + f", without its {totals.sum():,} totals" * bool(totals.any())
-    return table.iloc[:end][~totals.to_numpy()].drop(columns=notes), footer, [remark]
+    return rows[~totals].drop(columns=notes), " ".join(footer.dropna().astype(str)), [remark]
 
 
 def _partial(table: pd.DataFrame, columns: Columns, footer: str) -> np.ndarray:
-    """The shortest period decides, since a partial year has whole months."""
-    found = re.search(r"occurring through (\w+ \d+, \d{4})", footer)
-    after = pd.Timestamp(found[1]) + pd.Timedelta(days=1) if found else None
-    for period in PERIODS:
+    """The rows whose shortest period is partial, by its label or by the footer's last day."""
+    patterns = dict.fromkeys(PERIODS, r"\(.*partial")
+    if through := re.search(r"occurring through (\w+ \d+, \d{4})", footer):
+        after = pd.Timestamp(through[1]) + pd.Timedelta(days=1)
+        patterns["month"] += f"|^{after.month_name()[:3]}.*{after.year}|^{after:%Y.%m}"
+        patterns["year"] += f"|^{after.year}"
+    for period, pattern in patterns.items():
         names = _named(table, period, columns.time if period == "year" else None)
-        if labels := [table[name] for name in names if _has(table[name], LABEL).any()]:
-            return np.any([_has(cells, r"\(.*partial") for cells in labels], axis=0)
-        if names and after:
-            month = f"{after.month_name()[:3]}.*{after.year}|{after:%Y.%m}"
-            pattern = {"week": "$", "month": month, "year": str(after.year)}[period]
-            return table[names[0]].astype(str).str.match(pattern, na=False).to_numpy(bool)
+        if any(through or _has(table[name], LABEL).any() for name in names):
+            return np.any([spells(table[name], f".*(?:{pattern}).*") for name in names], axis=0)
     return np.zeros(len(table), bool)
 
 
@@ -106,7 +102,7 @@ def _limits(footer: str) -> str:
 
 
 def _refuse_small_rates(cells: pd.Series, export: bool) -> None:
-    if re.search("(?i)(?<![a-z])rate", str(cells.name)):
+    if re.search("(?i)(?<![a-z])rates?(?![a-z])", str(cells.name)):
         remedy = (
             "Leaving those out would bias the fit. As a response, model the count by PoissonKernel "
             "with the population as `exposure`. As a covariate, export larger groups."
@@ -119,21 +115,14 @@ def _refuse_withheld_groups(table: pd.DataFrame, counts: pd.Series, footer: str)
     """Some states suppress a race whatever its count, which is then not under the limit."""
     chosen = re.search(r"Race[\w ]*: (\w+)", footer)
     races = [table[name] for name in _named(table, "race|ethnicity")]
-    for groups, places in re.findall(
-        r"<li>([^<]*suppressed[^<]*) for residents of ([^<]*)", footer
-    ):
+    rules = re.findall(r"<li>([^<]*suppressed[^<]*) for residents of ([^<]*)", footer)
+    remedy = "The footer says that this group is, whatever its count. Write Missing there."
+    for (groups, places), state in itertools.product(rules, _named(table, "states?")):
         named = np.full(len(table), bool(chosen and not races and chosen[1] in groups))
         for cells in races:
             named |= cells.isin([race for race in cells.dropna().unique() if str(race) in groups])
-        for name in _named(table, "states?"):
-            there = table[name].isin(re.split(r",? and |, |[;.]", places))
-            remedy = "The footer says that this group is, whatever its count. Write Missing there."
-            refuse(
-                counts,
-                (named & there & counts.isin(["Suppressed"])).to_numpy(),
-                "is suppressed",
-                remedy,
-            )
+        there = table[state].isin(re.split(r",? and |, |[;.]", places)).to_numpy()
+        refuse(counts, named & there & _has(counts, "^Suppressed"), "is suppressed", remedy)
 
 
 def _refuse_hidden_rows(table: pd.DataFrame, columns: Columns, footer: str) -> None:
