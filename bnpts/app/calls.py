@@ -10,6 +10,7 @@ import os
 import pkgutil
 import typing
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from numbers import Real
 from pathlib import Path
 from types import UnionType
@@ -199,6 +200,9 @@ def _check_scalar(value: object, kinds: set[Any], key: str) -> object:
         raise InputError(f"{key!r} takes a number, not {value!r}.")
     if isinstance(value, str) and value.isdecimal() and kinds & {int, float}:
         return int(value)
+    if isinstance(value, str) and float in kinds and str not in kinds:
+        with suppress(ValueError):
+            return float(value)
     if isinstance(value, Real) and str in kinds and not kinds & {int, float}:
         return str(value)
     return value

@@ -7,6 +7,7 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, ScalarEvent
 
+from bnpts.data.files import TableFile
 from bnpts.errors import InputError
 
 MAX_BYTES = 2_000_000
@@ -23,13 +24,13 @@ def load(path: Path) -> dict[str, Any]:
             f"{str(path)!r} is over {MAX_BYTES / 1e6:g} MB, the limit for a config. Keep data in "
             "files of their own, and give their paths."
         )
-    tree = parse(path.read_bytes(), repr(str(path)))
+    tree = parse(TableFile(path).text(), repr(str(path)))
     if not isinstance(tree, dict):
         raise InputError(f"{str(path)!r} must hold keys and values, such as `model:` and `data:`.")
     return tree
 
 
-def parse(text: str | bytes, name: str) -> Any:
+def parse(text: str, name: str) -> Any:
     """YAML 1.2, in which 1e-3 is a number, `no` is text, and a repeated key is an error."""
     try:
         _check_size(text)
@@ -49,7 +50,7 @@ class _Value:
     depth: int = 0
 
 
-def _check_size(text: str | bytes) -> None:
+def _check_size(text: str) -> None:
     around, anchors, repeated = [_Value()], dict[str, _Value](), 0
     for event in YAML(typ="safe", pure=True).parse(text):
         if isinstance(event, CollectionEndEvent):

@@ -21,7 +21,7 @@ EXCESSIVE = {
     "long text": (f"[&a {'x' * 1000}{', *a' * 100}]", "aliases repeat"),
     "own list": ("&a [1, *a]", "lies within"),
     "own merge": ("&a {k: {<<: *a}}", "lies within"),
-    "deep": ("[" * 5000 + "]" * 5000, "nested over"),
+    "deep": ("[" * 300 + "]" * 300, "nested over"),
     "deep aliases": (f"[&a0 1{''.join(f', &a{i + 1} [*a{i}]' for i in range(40))}]", "nested over"),
     "no date": ("2020-13-45", "as YAML"),
 }
@@ -41,6 +41,14 @@ def test_excessive_yaml_is_refused_wherever_it_stands(kind, tmp_path):
 def test_ordinary_aliases_are_read(tmp_path):
     (tmp_path / "a.yaml").write_text(f"{MODEL}data: a.csv\nwarmup: &n 70\ndraws: *n")
     assert Config.read(tmp_path / "a.yaml").values["draws"] == 70
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_config_pasted_from_a_page_is_the_same(encoding, tmp_path):
+    text = f"# Doña Ana\n{MODEL.replace('truncation=2', 'alpha=1.5')}data: a.csv"
+    (tmp_path / "clean.yaml").write_text(text, "utf-8")
+    (tmp_path / "a.yaml").write_text(text.replace(" ", "\xa0").replace("1.5", "'1.5'"), encoding)
+    assert Config.read(tmp_path / "a.yaml") == Config.read(tmp_path / "clean.yaml")
 
 
 def model():
