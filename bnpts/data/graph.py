@@ -1,7 +1,6 @@
 """Which of a table's areas are neighbours."""
 
 import os
-import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -50,8 +49,9 @@ class Graph:
         if len(units) > MAX_AREAS:
             raise InputError(f"There are over {MAX_AREAS:,} areas, the limit. Is `unit` an area?")
         known = ids.as_text(units)
-        found = read_neighbours(source, known)
-        named = _name(found, areas, known)
+        table = None if areas is None else _read_areas(areas, known)
+        found = read_neighbours(source, known if table is None else _own_ids(table, known))
+        named = _name(found, table, known)
         names = ids.respell(named, known, "the graph")
         if found.complete and names.has_duplicates:
             raise InputError(
@@ -82,17 +82,22 @@ class Graph:
         )
 
 
-def _name(found: Neighbours, areas: Areas | None, units: pd.Index) -> pd.Index:
+def _own_ids(table: pd.DataFrame, units: pd.Index) -> pd.Index:
+    """What the graph may call the units, by the table of `areas`."""
+    rows = table[table.iloc[:, -1].astype(str).map(ids.plain).isin(units.map(ids.plain))]
+    return pd.Index(rows.to_numpy().ravel()).dropna().union(units)
+
+
+def _name(found: Neighbours, table: pd.DataFrame | None, units: pd.Index) -> pd.Index:
     """The names of the areas found."""
     size = len(found.names)
-    if areas is None and not found.labelled:
+    if table is None and not found.labelled:
         # A matrix has an order, and a table none, unless its units are the numbers of the rows.
         if list(units.map(ids.plain)) not in ([str(i + j) for i in range(size)] for j in (0, 1)):
             raise InputError(f"The matrix has no names for its {size} rows. Give them as `areas=`.")
         return units
-    if areas is None:
+    if table is None:
         return found.names
-    table = _read_areas(areas, units)
     keyed = [key for _, key in table.iloc[:, :-1].items() if found.names.isin(key).all()]
     if keyed:
         return pd.Index(table.iloc[:, -1].groupby(keyed[0]).first()[found.names])
@@ -127,19 +132,17 @@ def _check_overlap(absent: pd.Index, extra: pd.Index, units: pd.Index, complete:
         )
     if "0" in extra and len(absent) and str(len(units)) in absent:
         raise InputError(f"The graph counts areas from 0, and the table from 1. {remedy}")
+    if "0" in absent and str(len(units)) in extra:
+        raise InputError(f"The graph counts areas from 1, and the table from 0. {remedy}")
     if len(absent) and complete:
         others = f" It has {listing(extra)}, which the table lacks." * bool(len(extra))
         raise InputError(
             f"The graph lacks {listing(absent, 10)}, which the table has.{others} Add them to it, "
             "drop their rows, or list them in `islands=` if they have no neighbours."
         )
-    for name in extra:
-        parts = re.split(r"[\s,;|'\"\[\]()]+", name.strip("[]()'\""))
-        if len(parts) > 1 and units.isin(parts).sum() > 1:
-            raise InputError(f"The graph lists several areas as {name!r}. Give one pair a row.")
-    letters = {_letters(name): name for name in extra}
-    for name in absent:
-        if other := letters.get(_letters(name)):
+    letters = {_letters(name): name for name in extra if not complete}
+    for name in units:  # 1_12 and 11_2 may well be two areas, but St Clair and St. Clair are one
+        if (other := letters.get(_letters(name))) and (name in absent or _letters(name).isalpha()):
             raise InputError(f"The table has {name!r} where the graph has {other!r}. {remedy}")
     if len(units) + len(extra) > MAX_AREAS:
         raise InputError(f"The graph has over {MAX_AREAS:,} areas, the limit.")

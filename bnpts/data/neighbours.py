@@ -16,9 +16,16 @@ from bnpts.data.columns import Columns
 from bnpts.data.edge_tables import edge_pairs, labelled_matrix, unit_score
 from bnpts.data.files import PARQUET, WORKBOOKS, TableFile, read_grid, read_parquet
 from bnpts.data.reading import as_frame
+from bnpts.data.table import parse_numbers
 from bnpts.errors import InputError, listing
 
 MAX_AREAS = 10_000
+SAVED = ["<area>", "<neighbour>"]
+"""The header of a graph as it was read and saved, in which every row is a pair."""
+COUNTED = r"\d+\s*\n\s*\S+\s+\d+\s|0[ \t]+\d+[ \t].*[^\W\d]{2}|\d+([ \t]+\d+){3,}$"
+"""How INLA and GAL files begin, or an INLA file on one line."""
+FOREIGN = r"(?im)^%%matrix|^\*vertices|\b(di)?graph\b.*[\[{]\s*$|\A[\[{]|<\w*graph|\{'weight':"
+"""Marks of Matrix Market, Pajek, DOT, GML, JSON, GraphML and networkx's weighted pairs."""
 
 
 class Neighbours(NamedTuple):
@@ -48,9 +55,7 @@ def read_neighbours(source: Any, units: pd.Index) -> Neighbours:
         links = networkx.to_scipy_sparse_array(source.to_undirected())
         return _from_matrix(links, pd.Index(list(source), tupleize_cols=False))
     if isinstance(source, Mapping):
-        if not all(pd.api.types.is_list_like(others) for others in source.values()):
-            raise InputError("In a dict of neighbours, each area has a list of them.")
-        return _from_lists({str(name): list(map(str, others)) for name, others in source.items()})
+        return _from_dict(source)
     if isinstance(source, list | tuple | np.ndarray | torch.Tensor):
         source = np.asarray(source, dtype=object if isinstance(source, list | tuple) else None)
         square = source.ndim == 2 and len(source) == source.shape[1]
@@ -64,22 +69,30 @@ def read_neighbours(source: Any, units: pd.Index) -> Neighbours:
 def _from_file(file: TableFile, units: pd.Index) -> Neighbours:
     if file.suffix in PARQUET:
         return _from_frame(read_parquet(file), units)
-    if file.suffix not in WORKBOOKS:
-        text = re.sub(r"(?m)^\s*#.*", "", file.text()).strip()
-        if re.search(r"\badj\s*=\s*c\(", text):
-            return _from_bugs(text)
-        if file.suffix == ".gal" or re.match(r"\d+\s*\n\s*\S+\s+\d+\s", text):
-            return _from_gal(text, file)
-    cells = read_grid(file, partial(unit_score, units)).cells
-    if cells.shape[1] == 2 and list(map(str, cells.iloc[0])) == ["0", "1"] and len(cells) > 2:
+    text = "" if file.suffix in WORKBOOKS else re.sub(r"(?m)^[ \t]*#.*", "", file.text()).strip()
+    if sign := re.search(FOREIGN, text):
         raise InputError(
-            f"The first line of {file}, 0 and 1, may be pandas' header or a pair. Begin the file "
-            "with a header in words, such as 'area,neighbour'."
+            f"{file} has {sign[0]!r}, as no table, GAL, GWT, INLA or WinBUGS file does. Read it "
+            "with networkx, libpysal or scipy.io.mmread, and pass the graph or matrix."
+        )
+    if re.search(r"(?i)\badj\s*(=|<-)", text):
+        return _from_bugs(text)
+    if file.suffix in (".gal", ".gwt", ".kwt") or re.match(COUNTED, text):
+        return _from_counted(text, file)
+    cells = read_grid(file, partial(unit_score, units)).cells
+    # Such are pandas' header, and those that count the areas and the pairs.
+    first, n, m = list(map(str, cells.iloc[0].dropna())), str(len(units)), str(len(cells) - 1)
+    if len(cells) > 2 and first in (["0", "1"], ["0", n], [n, m], [n, n, m]):
+        raise InputError(
+            f"The first line of {file}, {listing(first)}, may be a header or a pair. Begin "
+            "the file with a header in words, such as 'area,neighbour'."
         )
     return _from_cells(cells, units)
 
 
 def _from_frame(frame: pd.DataFrame, units: pd.Index) -> Neighbours:
+    if list(frame.columns) == SAVED:
+        return _from_pairs(frame.astype(str))._replace(complete=True)
     names = frame.index.astype(str)
     if (
         len(frame) > 1
@@ -103,63 +116,83 @@ def _from_frame(frame: pd.DataFrame, units: pd.Index) -> Neighbours:
 
 
 def _from_cells(cells: pd.DataFrame, units: pd.Index) -> Neighbours:
-    if (matrix := labelled_matrix(cells)) is not None:
-        return _from_matrix(*matrix)
-    ends = edge_pairs(cells, units)
-    names = pd.Index(pd.unique(ends.stack().dropna()))
-    pairs = names.get_indexer(ends.dropna().to_numpy().T.ravel()).reshape(2, -1)
-    return Neighbours(names, pairs, complete=False)
+    # Beside an empty cell, pandas writes the id 7 as 7.0.
+    text = cells.astype(object).map(lambda cell: str(cell).strip() or None, na_action="ignore")
+    cells = text.replace(r"^(\d+)\.0$", r"\1", regex=True).dropna(how="all").astype(object)
+    if cells.empty:
+        raise InputError("The edge list has no pair of neighbours.")
+    matrix = labelled_matrix(cells)
+    return _from_matrix(*matrix) if matrix else _from_pairs(edge_pairs(cells, units))
+
+
+def _from_pairs(ends: pd.DataFrame) -> Neighbours:
+    codes, names = pd.factorize(ends.to_numpy().ravel())
+    pairs = codes.reshape(-1, 2)
+    return Neighbours(pd.Index(names), pairs[(pairs >= 0).all(1)].T, complete=False)
 
 
 def _from_bugs(text: str) -> Neighbours:
     """`num` counts each area's neighbours, and `adj` lists them in turn, from 1."""
-    vectors = dict(re.findall(r"(\w+)\s*=\s*c\(([^)]*)\)", text))
-    num, adj, weights = (
-        np.array(re.findall(r"[\d.]+", vectors.get(name, "")), float)
-        for name in ("num", "adj", "weights")
-    )
-    if num.sum() != len(adj) or not ((adj >= 1) & (adj <= len(num))).all():
+    num, adj, weights = (_bugs_vector(text, name) for name in ("num", "adj", "weights?"))
+    names, weights = pd.RangeIndex(1, len(num) + 1), weights if len(weights) else np.ones(len(adj))
+    valid = np.isin(adj, names).all() and np.isin(num + 1, names).all() and (weights > 0).all()
+    if not (valid and num.sum() == len(adj) == len(weights)):
         raise InputError(
-            f"In the WinBUGS file, `num` counts {num.sum():g} neighbours of {len(num)} areas, but "
-            f"`adj` lists {len(adj)}, up to area {adj.max(initial=0):g}."
+            f"In the WinBUGS file, `num` counts {np.nansum(num):g} neighbours of {len(num)} areas. "
+            "`adj` and any `weights` must list as many, as plain numbers within c( ). "
+            "Write out any range such as 1:3."
         )
     places = np.repeat(np.arange(len(num)), num.astype(int)), adj.astype(int) - 1
-    weights = weights if len(weights) == len(adj) else np.ones(len(adj))
-    links = sparse.coo_array((weights, places), shape=(len(num), len(num)))
-    return _from_matrix(links, pd.RangeIndex(1, len(num) + 1))
+    return _from_links(names, places, weights)
 
 
-def _from_gal(text: str, file: TableFile) -> Neighbours:
-    """GAL and INLA files both give the number of areas, then each with its count and neighbours."""
-    header, _, rest = text.partition("\n")
-    words, lists, place = rest.split(), {}, 0
-    try:
-        size = int(header.split()[len(header.split()) > 1])
-        while place < len(words):
-            end = place + 2 + abs(int(words[place + 1]))
+def _bugs_vector(text: str, name: str) -> np.ndarray:
+    """NaN for anything but numbers. Weights of rep(1, n) are as good as none."""
+    found = re.findall(rf"(?i)(?<![\w.]){name}\s*(?:=|<-)\s*(?:rep\(1,|c\(([^)]*)|(\S+))", text)
+    words = re.findall(r"[^\s,L]+", " ".join(map("".join, found)))
+    return parse_numbers(pd.Series(words, dtype=object))
+
+
+def _from_counted(text: str, file: TableFile) -> Neighbours:
+    """After the number of areas, GWT has weighted pairs, and GAL or INLA counted lists."""
+    ((long, short, rest),) = re.findall(r"(?s)\A(?:0[ \t]+(\d+)[^\n]*|(\d*))(.*)", text)
+    size, words = int(long or short or 0), rest.split()
+    if file.suffix in (".gwt", ".kwt"):
+        links = _from_pairs(pd.DataFrame(zip(words[::3], words[1::3], strict=False)))
+        weights = parse_numbers(pd.Series(words[2::3], dtype=object))
+        if len(words) % 3 == 0 < len(links.names) <= size and not np.isnan(weights).any():
+            return _from_links(links.names, tuple(links.pairs), weights)
+    else:
+        lists, place = {}, 0
+        while place + 1 < len(words) and words[place + 1].isdecimal() and words[place] not in lists:
+            end = place + 2 + int(words[place + 1])
             lists[words[place]], place = words[place + 2 : end], end
-    except (ValueError, IndexError):
-        size = -1
-    if len(lists) != size or place != len(words):
-        raise InputError(
-            f"{file} is not a whole GAL or INLA file: after the line {header.strip()!r}, its "
-            "areas, or their counts of neighbours, do not add up. Ids may not hold spaces."
-        )
-    return _from_lists(lists)
+        if len(lists) == size > 0 and place == len(words):
+            return _from_lists(lists)
+    raise InputError(
+        f"{file} is not a whole GAL or INLA file, nor one of GWT with that ending: it does not "
+        f"add up to the {size:,} areas of its header. Ids may not hold spaces."
+    )
+
+
+def _from_dict(source: Mapping[object, Any]) -> Neighbours:
+    for others in source.values():
+        weighted = isinstance(others, Mapping) and any(x not in (1, {}) for x in others.values())
+        if weighted or not pd.api.types.is_list_like(others):
+            raise InputError("In a dict of neighbours, each area has a list of them, unweighted.")
+    return _from_lists({str(name): list(map(str, others)) for name, others in source.items()})
 
 
 def _from_lists(lists: dict[str, list[str]]) -> Neighbours:
-    names = pd.Index(lists)
-    others = pd.Index(
-        [other for each in lists.values() for other in dict.fromkeys(each)], dtype=str
-    )
-    if len(unknown := others.difference(names)):
+    names = pd.Index(lists, dtype=object)
+    own, others = np.array([(a, b) for a in lists for b in set(lists[a])], object).reshape(-1, 2).T
+    if unknown := sorted(set(others) - set(lists)):
         raise InputError(f"The graph has the neighbours {listing(unknown)}, but no entry for them.")
-    own = np.repeat(np.arange(len(names)), [len(set(each)) for each in lists.values()])
-    links = sparse.coo_array(
-        (np.ones(len(own)), (own, names.get_indexer(others))), (len(names),) * 2
-    )
-    return _from_matrix(links, names)
+    return _from_links(names, tuple(map(names.get_indexer, (own, others))), np.ones(len(own)))
+
+
+def _from_links(names: pd.Index, places: tuple[np.ndarray, ...], weights: np.ndarray) -> Neighbours:
+    return _from_matrix(sparse.coo_array((weights, places), (len(names),) * 2), names)
 
 
 def _from_matrix(matrix: Any, names: pd.Index | None) -> Neighbours:
@@ -180,7 +213,8 @@ def _from_matrix(matrix: Any, names: pd.Index | None) -> Neighbours:
     cells = cells.query("row != col and weight != 0")
     pairs = pd.MultiIndex.from_frame(cells[["row", "col"]])
     triangle = (cells.row < cells.col).nunique() < 2
-    uneven = ~np.isclose(cells.weight, cells.groupby("row").weight.transform("max"), rtol=1e-3)
+    largest = cells.weight.max() if triangle else cells.groupby("row").weight.transform("max")
+    uneven = ~np.isclose(cells.weight, largest, rtol=1e-3)
     for wrong, fault in [
         (
             uneven | (cells.weight < 0),

@@ -3,7 +3,7 @@ import networkx
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
@@ -95,8 +95,8 @@ def test_areas_without_data_are_kept_and_stated_islands_allowed():
         (MATRIX * [1, 2, 3, 4], "unequal weights"),
         (networkx.Graph([("a", "b", {"weight": 2}), ("a", "c"), ("d", "d")]), "unequal weights"),
         ("from,to,weight\na,b,0\na,c,1\n", "unequal weights"),
-        ('area,neighbours\na,"b,c"\nb,a\nc,a\n', "several areas as 'b,c'"),
-        ("0,1\n0,2\n2,3\n", "pandas' header or a pair"),
+        ('area,neighbours\na,"b,c"\nb,a\nc,a\n', "'b,c' is not one pair"),
+        ("0,1\n0,2\n2,3\n", "a header or a pair"),
         (pd.DataFrame([("b", "c")], columns=["A", "B"]), "header"),
         ([], "no pair"),
         ({"a": "b"}, "a list of them"),
@@ -123,6 +123,7 @@ def test_counting_from_zero_is_not_taken_for_an_island():
 @settings(derandomize=True, database=None, deadline=None, max_examples=50)
 @given(st.lists(st.tuples(st.integers(1, 6), st.integers(1, 6)), min_size=1), st.booleans())
 def test_a_written_edge_list_reads_back(tmp_path_factory, pairs, header):
+    assume(header or pairs[0] != (6, len(pairs) - 1))  # which may count the areas and the pairs
     path = tmp_path_factory.getbasetemp() / "edges.csv"
     edges(*pairs).to_csv(path, index=False, header=header)
     found = Graph.read(path, pd.Index(range(1, 7))).edges.T + 1
