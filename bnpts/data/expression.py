@@ -210,11 +210,11 @@ class _Computation:
         elif named or len(given) != function.nin:
             raise ValueError(f"{name} takes {function.nin} value(s), and no options")
         if name in ELEMENTWISE:
-            _numbers([*given, *named.values()])
+            given = _numbers([*given, *named.values()])[: len(given)]
         elif name in WHERE:
             _aligned([*given, *named.values()])
         elif name in SUMMARIES:
-            return self._once(node, lambda: function(*given, **named))
+            return self._once(node, lambda: function(*_numbers(given[:1]), *given[1:], **named))
         elif name in LEARNERS:
             named |= {"_state": self._once(node, dict)}
         return function(*given, **named)
@@ -232,12 +232,10 @@ def _compare(sign: ast.cmpop, left: Any, right: Any) -> Any:
 
 
 def _numbers(values: list[Any]) -> list[Any]:
-    """Text, once multiplied, could fill the memory."""
-    for value in values:
-        if isinstance(value, int):
-            float(value)  # overflows, before repeated products can grow
-        elif np.asarray(value).dtype.kind not in "biuf":
-            raise ValueError("arithmetic takes numbers, not text or categories")
+    """Text, and whole numbers beyond NumPy's, grow without limit when they are multiplied."""
+    values = [float(x) if isinstance(x, int) and abs(x) >= 2**63 else x for x in values]
+    if any(np.asarray(value).dtype.kind not in "biuf" for value in values):
+        raise ValueError("arithmetic takes numbers, not text or categories")
     return _aligned(values)
 
 
@@ -254,9 +252,9 @@ def _check_sizes(name: str, arguments: dict[str, Any]) -> None:
     if name in BASES and (isinstance(values[0], dict) or np.size(values[0]) != len(values[0])):
         raise ValueError(f"{name} takes a single column")
     if name in SCALINGS:
-        _aligned([*values[0].values(), *values[1:]] if isinstance(values[0], dict) else values)
+        _numbers([*values[0].values(), *values[1:]] if isinstance(values[0], dict) else values)
     for word, limit in LIMITS.items():
-        value = arguments.get(word)
-        is_count = np.ndim(value) == 0 and np.asarray(value).dtype.kind in "iuf"
-        if (abs(value) if is_count or isinstance(value, int) else np.size(value)) > limit:
+        value = arguments.get(word, 0)
+        is_count = value is not None and not isinstance(value, str) and np.ndim(value) == 0
+        if (abs(value) if is_count else np.size(value)) > limit:
             raise ValueError(f"{name} takes `{word}` of at most {limit}")

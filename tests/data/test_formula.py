@@ -101,6 +101,8 @@ def test_any_name_is_only_a_column(name):
         ("I('a' * 10**10)", "takes numbers"),
         ("I([1] * 10**10)", "takes numbers"),
         ("I(np.where(x > 2, 'a', 'b') * 10**10)", "takes numbers"),
+        ("np.power(10**30, 10**10)", "not finite"),
+        ("np.left_shift(10**30, 10**10)", "not supported"),
         ("I(1 << 10**10)", "may use only"),
         ("I(x + poly(x, 1))", "row by row"),
         ("scale(poly(x, 1), center=x)", "row by row"),
@@ -123,7 +125,7 @@ def test_any_name_is_only_a_column(name):
 )
 def test_refusals(formula, message):
     with pytest.raises(InputError, match=message):
-        Design.learn(formula, PANEL)
+        Design.learn(formula, PANEL).matrix(PANEL)
 
 
 def test_a_power_stops_once_it_has_every_interaction():
