@@ -25,6 +25,8 @@ ZONED = r"^(.{10}[T ][\d:.]+) ?(Z|UTC|GMT|[+-][\d:]+)$"
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 YEARS = 1800, 2200
 """The years that digits without separators, such as 202403, may begin with."""
+JOINED = (10**4, 1231, "date"), (1000, 366, "day"), (100, 53, "week or month"), (10, 4, "quarter")
+"""What may follow a year's digits: the factor that makes room, its highest value and its name."""
 SERIALS = 30_000, 60_000
 """Excel's day numbers for 1982 to 2064. Those of R, SAS and Stata stay under them until 2042."""
 REMEDY = "Write all times alike: as numbers, or as in 2024-03-31, 2024-03, 2024Q1 or 2024-W13."
@@ -59,9 +61,14 @@ def _from_numbers(times: pd.Series, expected: Expected, order: str | None, word:
         return times
     if re.search(r"\bdate", fold(word)) and times.between(*SERIALS).all():
         return _from_serials(times)
-    if (times % 1 == 0).all() and (dates := _from_digits(times, expected, order)) is not None:
+    seasons = len(times) > 1 and ((times // 100 + 1 - times) % 100 == 0).all() and times.min() > 999
+    if (
+        not seasons
+        and (times % 1 == 0).all()
+        and (dates := _from_digits(times, expected, order)) is not None
+    ):
         return dates
-    if likeness := _likeness(np.sort(times.unique()), word):
+    if likeness := "seasons, such as 2019/20" if seasons else _likeness(np.unique(times), word):
         raise InputError(
             f"Column {times.name!r} looks like {likeness}. {REMEDY} If they are plain numbers, "
             "give a `time_step`."
@@ -89,7 +96,7 @@ def _from_serials(times: pd.Series) -> pd.Series:
 
 def _likeness(times: np.ndarray, word: str) -> str | None:
     """What sorted numbers may well stand for, that would set them apart by the wrong gaps."""
-    for base, most, part in [(10**4, 1231, "date"), (100, 53, "week or month"), (10, 4, "quarter")]:
+    for base, most, part in JOINED:
         pointed = base <= 100 and (times % 1).all()  # as in 2023.12
         year, rest = np.divmod((times * base).round(6) if pointed else times, base)
         dated = (year >= YEARS[0]) & (year <= YEARS[1])

@@ -80,7 +80,7 @@ class TableFile:
 
     def text(self) -> str:
         """In the first encoding that can hold its bytes, however odd the text then looks."""
-        encodings = [self.encoding] if self.encoding else ENCODINGS
+        encodings = [self.encoding.lower().removesuffix("-sig")] if self.encoding else ENCODINGS
         found = charset_normalizer.from_bytes(
             Path(self).read_bytes(),
             cp_isolation=encodings,

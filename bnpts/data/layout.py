@@ -62,10 +62,11 @@ def _is_data(row: list[str], header: list[str]) -> bool:
 def _notes(body: pd.DataFrame, table: pd.DataFrame, columns: Columns) -> pd.Index:
     """The lines of comments, and those at the end that are totals or prose."""
     first, wanted = body.iloc[:, 0], table.loc[:, table.columns.isin(columns.names)]
-    notes, repeated = _comments(body, wanted.filter(items=columns.responses)), first.duplicated()
+    notes = _comments(body, wanted.loc[:, wanted.columns.isin(columns.responses)])
+    repeated = first.duplicated() & first.notna()
     for line in body.index.difference(notes)[: -MOST_NOTES - 1 : -1]:
         words = body.loc[line].dropna().astype(str).tolist()
-        if (repeated[line] and pd.notna(first[line])) or not _is_note(words, line, wanted, columns):
+        if repeated[line] or not _is_note(words, line, wanted, columns):
             break
         notes = notes.union([line])
     return notes
@@ -90,10 +91,11 @@ def _is_note(words: list[str], line: int, wanted: pd.DataFrame, columns: Columns
     own = wanted.loc[line]
     values = own[spells(own, VALUE)]
     if re.fullmatch(TOTAL, words[0].casefold()):  # unless it is a category, in a whole row
-        return own.hasnans or words[0] not in own.filter(items=columns.others).tolist()
+        return own.hasnans or words[0] not in own[own.index.isin(columns.others)].tolist()
+    answered = values.index.isin(columns.responses).any()
     if re.match(SOURCE, words[0]):
-        return True
-    if len(values) > 1 or values.index.isin(columns.responses).any():
+        return len(values) < 2 or not answered
+    if len(values) > 1 or answered:
         return False
     if not re.search(PROSE, words[0]):
         return len(words) == 1 and bool(own.isna().all())

@@ -55,7 +55,11 @@ def first_days(
     if "iso" in (name := fold(times.name)):
         return iso
     only_cdc = iso.count() < cdc.count()
-    if mmwr or re.search("mmwr|epi|cdc", name) or (expected == "sundays" if expected else only_cdc):
+    if (
+        mmwr
+        or re.search("mmwr|epi(?!sode)|cdc", name)
+        or (expected == "sundays" if expected else only_cdc)
+    ):
         return cdc
     # A week 53 that only ISO has may be absent from the table, or never have been.
     week = pd.Timedelta(weeks=1)

@@ -35,6 +35,7 @@ def refuse_totals(table: pd.DataFrame, columns: Columns, moments: np.ndarray) ->
     names = [*columns.names, *table.columns[:MOST_COLUMNS]]
     names = [name for name in dict.fromkeys(names) if (table.columns == name).sum() == 1]
     sized = [name for name in names if re.match("(?i)pop|(people|count|cases|deaths)$", name)]
+    sized = [name for name in sized if table[name].dtype.kind in "iufO"]
     amounts = {
         name: values
         for name in {*columns.values, *sized} & set(names)
@@ -53,7 +54,7 @@ def refuse_totals(table: pd.DataFrame, columns: Columns, moments: np.ndarray) ->
 def _refuse_among(
     raw: pd.Series, cells: np.ndarray, amounts: dict[str, np.ndarray], columns: Columns
 ) -> None:
-    codes, levels = pd.factorize(raw.astype(str), use_na_sentinel=False)
+    codes, levels = pd.factorize(raw.astype(object).map(str))
     named = _named(pd.Series(levels, name=raw.name), codes, cells, columns.unit)
     remedy = "Remove those rows, or rename them if they sum up no others."
     refuse(raw, named & ~named.all(), "is a total", remedy)

@@ -30,6 +30,8 @@ def heed(table: pd.DataFrame, columns: Columns, fitting: bool) -> tuple[pd.DataF
 
     A table to predict keeps the rows of a partial period, and loses their responses.
     """
+    if table.empty:
+        return table, []
     table, footer, remarks = _without_notes(table)
     partial = _partial(table, columns, footer)
     for name in _named(table, "|".join(PERIODS), columns.time):

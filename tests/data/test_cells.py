@@ -52,6 +52,7 @@ def test_a_percentage_is_its_number(tmp_path):
         "Korea: South,2020,<5,",
         "Korea: South,2020,NA,",
         "*b,2020,*,",
+        "Source: A,2020,3,7",
         "Bonaire and Sint Eustatius and Saba,2020,,7",
         "Korea: South,2020,1-4,",
     ],
@@ -80,6 +81,11 @@ def test_a_note_is_no_row(line, tmp_path):
 def test_a_line_that_may_be_either_is_asked_about(line, tmp_path):
     with pytest.raises(InputError, match="Line 4"):
         read(tmp_path, ROWS + line)
+
+
+def test_two_columns_of_one_name_are_refused(tmp_path):
+    with pytest.raises(InputError, match="several columns named 'y'"):
+        read(tmp_path, "u,t,y,y\na,1,1,2\n")
 
 
 def test_a_censored_last_value_and_ids_with_hashes_stay(tmp_path):
