@@ -72,7 +72,7 @@ def test_zero_and_huge_counts():
 def test_eight_distant_groups_are_found():
     result = fit(NOISE[:3, :80] + 100 * (np.arange(80) % 8))
     assert result.clusters().cluster.value_counts().tolist() == [30] * 8
-    assert result.settings.truncation > 8
+    assert 8 < result.settings.truncation < 32
 
 
 @pytest.mark.slow

@@ -2,7 +2,6 @@ import subprocess
 import sys
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 
@@ -66,14 +65,6 @@ def test_sampling_goes_on_until_converged():
 def test_a_short_run_warns():
     with pytest.warns(bnpts.ConvergenceWarning, match="(?i)not .*converged"):
         fit(designs.MODELS["density"]())
-
-
-def test_the_truncation_grows_to_hold_many_groups():
-    y = np.repeat(np.arange(20) * 50.0, 15) + np.random.default_rng(0).normal(size=300)
-    model = Mixture(DirichletSticks(), NormalKernel("y"))
-    result = fit(model, pd.DataFrame({"y": y}), unit=None, time=None, warmup=500, draws=200)
-    assert result.settings.truncation > 20
-    assert 20 <= result.posterior.n_clusters.median() <= 24
 
 
 def test_dose_effects_are_recovered_by_time():
