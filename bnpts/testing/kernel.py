@@ -175,7 +175,7 @@ def _check_dependence(laws: Laws, y: Tensor, medians: Tensor, generator: Generat
         margins = sum(laws.log_margin(values[..., j], j) for j in responses)
         share, high = (sign * (laws.log_joint(values) - margins)).sigmoid(), values > medians
         alike = [high[..., i] == high[..., j] for i, j in itertools.combinations(responses, 2)]
-        sides.append([(share * f).mean(0) for f in [1, *alike]])
+        sides.append([(share * f).mean(0) for f in [torch.ones_like(share), *alike]])
     for first, second in zip(*sides, strict=True):
         fault = "`table` is not the normalised joint density of what `simulate` draws"
         _require_equal(first, second, fault, samples=2)

@@ -2,7 +2,9 @@
 
 Each sampler fits the same model with the same priors in a process of its own. Speed is the
 smallest bulk ESS among the quantities that all have, per second of wall time, compiling and warm-up
-included. It means something only beside a small R-hat. Run nothing else meanwhile. Linux only.
+included. That leaves out the cluster count, rho and the log likelihood, so each sampler's slowest
+quantity is shown beside it. Speed means something only beside a small R-hat. Run nothing else
+meanwhile. Linux only.
 """
 
 import argparse

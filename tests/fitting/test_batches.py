@@ -9,6 +9,7 @@ import torch
 import bnpts
 from bnpts.data.panel import Panel
 from bnpts.fitting import memory, plan
+from bnpts.models.allocation import Allocation
 from bnpts.results.diagnostics import diagnose
 from tests import designs
 
@@ -61,6 +62,7 @@ def test_chains_and_rows_are_taken_in_pieces_that_fit(monkeypatch, generator):
     state = model.start(2, generator)
     whole = model(state)
     monkeypatch.setattr("bnpts.models.allocation.PIECE", {"cpu": 1})
+    assert len(list(Allocation(model.weights, model.kernel)._pieces(model.weights(state)))) == 4
     torch.testing.assert_close(model(state), whole)
     move = model.schedule()["paths summed out"].move.move(state, generator, torch.ones(2) / 10)
     expected = model(state | move.updates).sum(1)
@@ -110,7 +112,9 @@ def test_workers_follow_a_change_of_truncation(monkeypatch):
     model = bnpts.Mixture(bnpts.DirichletSticks(0.3), designs.normal())
     settings = {"cores": 2, "chains": 4, "warmup": 300, "draws": 20, "seed": 1, "progress": False}
     monkeypatch.setattr("bnpts.fitting.batches.SLOW_TABLE", 0)
-    shared = bnpts.fit(model, designs.table(), **settings)
+    settings["schedule"] = whoami
+    shared = bnpts.fit(model, designs.table(), callbacks=[processes := Processes()], **settings)
+    assert len(processes.seen) == 2
     monkeypatch.setattr(memory, "WORKER_BYTES", 10**15)
     assert shared.settings.truncation != 32
     assert bnpts.fit(model, designs.table(), **settings).posterior.equals(shared.posterior)

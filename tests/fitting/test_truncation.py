@@ -32,7 +32,9 @@ def fit(groups, truncation="auto", **options):
     return bnpts.fit(model, pd.DataFrame({"y": y}), **settings | options)
 
 
-@pytest.mark.parametrize(("warmup", "restarts"), [(500, False), (100, True)])
+@pytest.mark.parametrize(
+    ("warmup", "restarts"), [(500, False), pytest.param(100, True, marks=pytest.mark.slow)]
+)
 def test_it_grows_to_hold_more_groups_than_it_began_with(warmup, restarts):
     """In warm-up or, where that was too short to tell, by starting again."""
     result = fit(MANY, warmup=warmup, callbacks=[phases := Phases()])

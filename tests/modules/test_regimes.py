@@ -78,7 +78,7 @@ def completed(model, state, draws):
     return state["allocations"][:, 5:], state["response"][:, 6:].flatten(1), log_joint[..., 5:]
 
 
-@pytest.mark.parametrize("lags", [1, 2])
+@pytest.mark.parametrize("lags", [pytest.param(1, marks=pytest.mark.slow), 2])
 @pytest.mark.parametrize("gaps", GAPS)
 def test_short_stretches_are_exact(gaps, lags):
     model, state = case(GAPS[gaps], lags)

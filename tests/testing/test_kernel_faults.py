@@ -139,7 +139,8 @@ def shifted(law, mean):
 
 @pytest.mark.parametrize(
     "law",
-    [stats.t(1.5), stats.lomax(1.2), stats.lognorm(3), stats.gamma(0.3), stats.laplace()],
+    [stats.lomax(1.2), stats.lognorm(3), stats.laplace()]
+    + [pytest.param(law, marks=pytest.mark.slow) for law in (stats.t(1.5), stats.gamma(0.3))],
     ids=lambda law: law.dist.name,
 )
 def test_heavy_tails_and_sharp_peaks(law):
