@@ -58,7 +58,9 @@ class Graph:
                 f"The graph has {listing(named[names.duplicated(False)])} as one area."
             )
         extra = names.unique().difference(known)
-        allowed = ids.respell(pd.Index(islands, dtype=object).astype(str), known, "`islands`")
+        allowed = ids.respell(
+            pd.Index(pd.Series(islands, dtype=object).map(str)), known, "`islands`"
+        )
         _check_overlap(known.difference(names).difference(allowed), extra, known, found.complete)
         positions = known.append(extra).get_indexer(names)[found.pairs]
         positions = np.sort(positions[:, positions[0] != positions[1]], axis=0)
@@ -115,7 +117,10 @@ def _read_areas(areas: Areas, units: pd.Index) -> pd.DataFrame:
     known, from_file = set(ids.by_plain(units)), isinstance(areas, str | os.PathLike)
     if isinstance(areas, str | os.PathLike):
         areas = read_grid(TableFile.of(areas), partial(unit_score, units)).cells
-    table = pd.DataFrame(areas).apply(lambda column: ids.as_text(column).to_numpy())
+    try:
+        table = pd.DataFrame(areas).apply(lambda column: ids.as_text(column).to_numpy())
+    except ValueError:
+        raise InputError("`areas` is a list of names, or a table of ids and names.") from None
     hits = table.map(lambda name: ids.plain(str(name)) in known)
     table = table[hits.sum().sort_values(kind="stable").index]
     header = from_file and table.shape[1] == 1 and not hits.iloc[0, 0]

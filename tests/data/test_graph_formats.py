@@ -170,6 +170,12 @@ def test_objects_that_would_be_half_read(source, message):
         read(source, pd.Index(range(3)))
 
 
+def test_one_island_needs_no_list_but_areas_do():
+    assert read({1: [2], 2: [1]}, UNITS[:3], islands=3) == ([1, 2, 3], [(1, 2)])
+    with pytest.raises(InputError, match="`areas` is a list"):
+        read(PAIRS, areas=6)
+
+
 def test_a_saved_graph_is_taken_as_it_stands():
     saved = pd.DataFrame([("1", "0"), ("2", "NA"), ("x", "y")], columns=["<area>", "<neighbour>"])
     assert read(saved, UNITS[:2])[1] == [("1", "0"), ("2", "NA"), ("x", "y")]
