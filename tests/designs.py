@@ -166,6 +166,15 @@ MODELS = {
     "drifting": lambda: Mixture(dp(), DriftingNormalKernel("y", base()), [UnitEffect(0.5, 0)]),
     "two-lag var": lambda: Mixture(dp(), wide_var(lags=2, intercept=True), [Regression("x", 0.8)]),
     "switching var": lambda: Mixture(latent(6), wide_var(lags=2)),
+    "rounded and censored": lambda: Mixture(
+        dp(),
+        NormalKernel("z", base(), censored=(None, 0.3), rounding=1.5),
+        [Regression("x", 0.5)],
+    ),
+    "rounded": lambda: Mixture(latent(), NormalKernel("y", base(), rounding=1.0)),
+    "rounded multivariate": lambda: Mixture(
+        dp(), MultivariateNormalKernel(["y", "z"], 0.7, 0.5, rounding=1.0)
+    ),
     "learnt base": lambda: Mixture(
         DirichletSticks(1.3, truncation=3),
         NormalKernel("y", NormalGamma(mean_precision=Gamma(2.0, 4.0))),

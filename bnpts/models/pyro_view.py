@@ -11,14 +11,13 @@ from torch.distributions import constraints
 
 from bnpts.gibbs import State
 from bnpts.modules.distributions import Grid
+from bnpts.modules.kernels.intervals import ENDLESS, Intervals
 from bnpts.modules.part import Part
 from bnpts.modules.scalar import Scalar
 from bnpts.numerics import random
 
 if TYPE_CHECKING:
     from bnpts.models.mixture import Mixture
-
-MISSING = "missing_responses"
 
 
 class PyroModel:
@@ -40,6 +39,7 @@ class PyroModel:
                 self._add_scalar(part)
             elif isinstance(part, Part):
                 self.supports |= part.supports()
+        self.latent = _latent_responses(model)
 
     def __call__(self) -> State:
         values, log_jacobian = {}, self.model.weights.anchor
@@ -50,11 +50,8 @@ class PyroModel:
                 log_jacobian = log_jacobian + volume
             else:
                 values[name] = _site(name, start, support)
-        kernel = self.model.kernel
-        if (unknown := kernel.unknown()).any():
-            values[MISSING] = _site(
-                MISSING, kernel.values(self.start)[0, unknown], constraints.real
-            )
+        for name, (cells, support) in self.latent.items():
+            values[name] = _site(name, self.model.kernel.values(self.start)[0, cells], support)
         pyro.factor("log_joint", self.log_joint(values) + log_jacobian)
         return values
 
@@ -65,10 +62,8 @@ class PyroModel:
         state = {name: grid.flatten() for name, grid in zip(self.given, grids, strict=True)}
         points = math.prod(map(len, self.given.values()))
         state |= {name: x.expand(points, *x.shape) for name, x in values.items()} | kernel.data()
-        if MISSING in values:
-            state |= kernel.with_values(
-                kernel.values(state).masked_scatter(kernel.unknown(), values[MISSING])
-            )
+        for name, (cells, _) in self.latent.items():
+            state |= kernel.with_values(kernel.values(state).masked_scatter(cells, values[name]))
         return (model.log_prior(state) + model(state).sum(1) + kernel.log_given(state)).logsumexp(0)
 
     def _add_scalar(self, scalar: Scalar) -> None:
@@ -82,6 +77,24 @@ class PyroModel:
             self.supports[scalar.entry] = constraints.interval(scalar.low, scalar.high)
         else:
             self.supports[scalar.entry] = constraints.greater_than(scalar.low)
+
+
+def _latent_responses(model: "Mixture") -> dict[str, tuple[Tensor, constraints.Constraint]]:
+    """By site, the (row, response) cells that are not known exactly, and where they may lie."""
+    missing = model.kernel.unknown()
+    bounds = model.weights.anchor.new_full((*missing.shape, 2), torch.nan)
+    for response, each in enumerate(x for x in model.modules() if isinstance(x, Intervals)):
+        bounds[each.rows, response] = each.bounds
+    lower, upper = bounds.unbind(2)
+    low, high = lower == -ENDLESS, upper == ENDLESS
+    within = lower.isfinite() & ~low & ~high
+    sites = {
+        "missing_responses": (missing | (low & high), constraints.real),
+        "responses_within": (within, constraints.interval(lower[within], upper[within])),
+        "responses_below": (low & ~high, constraints.less_than(upper[low & ~high])),
+        "responses_above": (high & ~low, constraints.greater_than(lower[high & ~low])),
+    }
+    return {name: site for name, site in sites.items() if site[0].any()}
 
 
 class _Flat(TorchDistribution):

@@ -4,7 +4,9 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
+from bnpts.data.censoring import Bounds
 from bnpts.data.panel import Panel
+from bnpts.data.rounding import RoundingStep
 from bnpts.errors import InputError
 from bnpts.gibbs import State
 from bnpts.modules.kernels.normal_gamma import NormalGamma
@@ -37,8 +39,10 @@ class DriftingNormalKernel(LinearNormalKernel):
         base: NormalGamma | None = None,
         psi: Prior | None = None,
         name: str | None = None,
+        censored: Bounds | None = None,
+        rounding: RoundingStep = "auto",
     ) -> None:
-        super().__init__(response, base, name)
+        super().__init__(response, base, name, censored, rounding)
         self.process = AR1(psi, self.key("atom"))
 
     def resolve(self, rows: Panel) -> None:

@@ -12,6 +12,11 @@ from bnpts.modules.newton import Expansion
 from bnpts.modules.part import ALLOCATIONS, Moves
 from bnpts.numerics import random
 from bnpts.numerics.indexing import sum_by, take
+from bnpts.numerics.logspace import LOG_TWO_PI
+
+SHIFT = "<shift>"
+"""A (chain, row) entry that a caller adds to a state, to see its rows at other locations."""
+NODES = 7
 
 
 class LocationKernel(RowKernel):
@@ -63,6 +68,9 @@ class LocationKernel(RowKernel):
     def expectations(self, state: State, response: int = 0) -> Tensor:
         return self.all_locations(state)
 
+    def all_levels(self, state: State, response: int = 0) -> Tensor:
+        return self.mean(self.all_locations(state))
+
     def levels(self, state: State) -> Tensor:
         return self.mean(self.location(state))[..., None]
 
@@ -72,7 +80,8 @@ class LocationKernel(RowKernel):
 
     def offset(self, state: State) -> Tensor:
         """(chain, row): the sum of the effects."""
-        return sum((effect(state)[..., 0] for effect in self.effects), self.anchor.view(1, 1))
+        shift = state.get(SHIFT, self.anchor.view(1, 1))
+        return sum((effect(state)[..., 0] for effect in self.effects), shift)
 
     def location(self, state: State) -> Tensor:
         """(chain, row): the location of each row under its own atom."""
@@ -81,6 +90,33 @@ class LocationKernel(RowKernel):
     def all_locations(self, state: State) -> Tensor:
         """The same under every atom, which broadcasts to (chain, component, row)."""
         return self.at_rows(state[self.locations]) + self.offset(state)[:, None]
+
+    def log_convolved(self, state: State, variance: Tensor) -> Tensor:
+        """`log_observed`, with `N(0, variance)` (chain, row) in the locations and integrated out.
+
+        It is by Gauss-Hermite quadrature about each integrand's mode, with each atom as a chain.
+        """
+        size, chains = self.components, len(variance)
+        each = {
+            name: x.flatten(0, 1)[:, None] if name in self.atoms() else x.repeat_interleave(size, 0)
+            for name, x in state.items()
+            if name not in self.entries()
+        } | self.data()
+        variance, shift = variance.repeat_interleave(size, 0), each.get(SHIFT, 0)
+        each[ALLOCATIONS] = torch.zeros_like(variance, dtype=torch.long)
+        own, precision = self.own_locations(each)
+        mode = (own - self.location(each)) * precision / (precision + 1 / variance)
+        _, score, precision = self.expand(each | {SHIFT: shift + mode})
+        width = (precision + 1 / variance).rsqrt()
+        mode = mode + (score - mode / variance) * width.square()
+        total = torch.full_like(mode, -torch.inf)
+        for node, weight in zip(*np.polynomial.hermite_e.hermegauss(NODES), strict=True):
+            change = mode + node * width
+            term = self.log_observed(each | {SHIFT: shift + change})[:, 0]
+            term = term - change.square() / (2 * variance) + (node**2 / 2 + np.log(weight))
+            total = torch.logaddexp(total, term)
+        total += 0.5 * ((width.square() / variance).log() - LOG_TWO_PI)
+        return total.unflatten(0, (chains, size))
 
     def start(self, state: State, chains: int, generator: Generator) -> State:
         residual = self.own_locations(state)[0].expand(chains, -1)

@@ -10,6 +10,7 @@ from torch import Generator, Tensor
 from torch.distributions import constraints
 
 from bnpts.data.panel import Panel
+from bnpts.data.rounding import Rounding, RoundingStep, check_step
 from bnpts.errors import InputError, listing
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
 from bnpts.modules.distributions import LogUniform
@@ -20,6 +21,7 @@ from bnpts.modules.effects.regression import (
     only_fixed_regressions,
     split_effects,
 )
+from bnpts.modules.kernels.intervals import Intervals
 from bnpts.modules.kernels.normal_gamma import locate, resolution
 from bnpts.modules.kernels.rows import RowKernel
 from bnpts.modules.part import ALLOCATIONS, Moves, Table
@@ -55,6 +57,7 @@ class MultivariateNormalKernel(RowKernel):
 
     Args:
         width, mean_precision: by default both are learnt, as for `NormalGamma`.
+        rounding: as for `NormalKernel`.
     """
 
     effects: Sequence[Regression]
@@ -62,6 +65,7 @@ class MultivariateNormalKernel(RowKernel):
     spread: Tensor
     unseen: Tensor
     incomplete: Tensor
+    intervals: list[Intervals]
 
     def __init__(
         self,
@@ -69,6 +73,7 @@ class MultivariateNormalKernel(RowKernel):
         width: Prior | None = None,
         mean_precision: Prior | None = None,
         name: str | None = None,
+        rounding: RoundingStep = "auto",
     ) -> None:
         super().__init__("", name)
         self.responses = list(responses) if isinstance(responses, list | tuple) else []
@@ -76,7 +81,7 @@ class MultivariateNormalKernel(RowKernel):
             raise InputError(
                 f"This kernel needs two or more distinct responses, not {responses!r}."
             )
-        self.default_width = width is None
+        self.default_width, self.step = width is None, check_step(rounding)
         self.width = Scalar(self.key("base_width"), 1.0 if width is None else width)
         kappa = LogUniform(1e-8, 1.0) if mean_precision is None else mean_precision
         self.kappa = Scalar(self.key("base_mean_precision"), kappa)
@@ -92,6 +97,9 @@ class MultivariateNormalKernel(RowKernel):
             raise InputError(f"Column {listing(empty)} has no values to fit.")
         centre, spread = np.array([locate(y) for y in columns]).T
         self.keep(centre=centre, spread=spread)
+        self.roundings = [
+            Rounding.learn(y, each, self.step) for y, each in zip(columns, spread, strict=True)
+        ]
         if self.default_width:
             finest = max(
                 resolution(y, each) / each for y, each in zip(columns, spread, strict=True)
@@ -108,11 +116,25 @@ class MultivariateNormalKernel(RowKernel):
         incomplete = np.flatnonzero(np.isnan(y).any(1))
         self.keep(y=np.where(np.isnan(y), self.centre.cpu().numpy(), y)[None])
         self.keep(incomplete=incomplete, unseen=1.0 * np.isnan(y[incomplete]))
+        intervals = [
+            Intervals(self.key(f"intervals_{j}"), rounding.bounds(y[:, j]), np.nan * y[:, :2])
+            for j, rounding in enumerate(self.roundings)
+        ]
+        self.intervals = torch.nn.ModuleList(intervals).to(self.anchor.device)  # type: ignore[assignment]
         return rows
 
     def forget(self) -> None:
         super().forget()
         self.keep(incomplete=self.incomplete[:0], unseen=self.unseen[:0])
+        for each in self.intervals:
+            each.clear()
+
+    def data(self) -> State:
+        return super().data() | {k: x for each in self.intervals for k, x in each.data().items()}
+
+    def notes(self) -> list[str]:
+        pairs = zip(self.intervals, self.responses, strict=True)
+        return super().notes() + [note for each, name in pairs for note in each.describe(name)]
 
     def unknown(self) -> Tensor:
         return torch.zeros_like(self.y[0]).index_copy(0, self.incomplete, self.unseen) > 0
@@ -196,21 +218,19 @@ class MultivariateNormalKernel(RowKernel):
     def simulate(self, state: State, generator: Generator) -> State:
         mean = take(state[self.means], state[ALLOCATIONS]) + self._offset(state)
         root = take(cholesky(state[self.covariances]), state[ALLOCATIONS])
-        return {self.response: mean + (root * random.normal(mean, generator)[:, :, None]).sum(3)}
+        y = mean + (root * random.normal(mean, generator)[:, :, None]).sum(3)
+        reports = (each.report(y[..., j]) for j, each in enumerate(self.intervals))
+        return {self.response: y} | {k: x for report in reports for k, x in report.items()}
 
     def expectations(self, state: State, response: int = 0) -> Tensor:
-        return state[self.means][..., response, None] + self._offset(state)[:, None, :, response]
+        return self._margin(state, response)[0]
 
     def cdf(self, state: State, y: Tensor, response: int = 0) -> Tensor:
-        variance = state[self.covariances][..., response, response, None]
-        return (
-            torch.erfc((self.expectations(state, response) - y[:, None]) / (2 * variance).sqrt())
-            / 2
-        )
+        mean, variance = self._margin(state, response)
+        return torch.erfc((mean - y[:, None]) / (2 * variance).sqrt()) / 2
 
     def log_margin(self, state: State, y: Tensor, response: int = 0) -> Tensor:
-        variance = state[self.covariances][..., response, response, None]
-        return log_normal(y[:, None], self.expectations(state, response), variance)
+        return log_normal(y[:, None], *self._margin(state, response))
 
     def start(self, state: State, chains: int, generator: Generator) -> State:
         residual = state[self.response].expand(chains, -1, -1)
@@ -222,7 +242,9 @@ class MultivariateNormalKernel(RowKernel):
         rows = random.far_apart(residual / self.spread, self.components, generator)
         narrow = torch.diag(1e-4 * self.spread**2).repeat(chains, self.components, 1, 1)
         start |= {self.means: take(residual, rows), self.covariances: narrow}
-        return start | self.with_values(self.y.repeat(chains if len(self.incomplete) else 1, 1, 1))
+        imputes = len(self.incomplete) or any(self.intervals)
+        start |= self.with_values(self.y.repeat(chains if imputes else 1, 1, 1))
+        return start | self._scatter(state | start, generator)
 
     def moves(self) -> Moves:
         free = [scalar for scalar in self.scalars() if scalar.free]
@@ -232,10 +254,33 @@ class MultivariateNormalKernel(RowKernel):
             moves.append(Step(self.key("coefficients"), self._update_effects))
         if len(self.incomplete):
             moves.append(Step(self.key("missing responses"), lambda s, g: Move(self.impute(s, g))))
+        if any(self.intervals):
+            moves.append(Step(self.key("intervals"), self._update_rounded))
         return moves
 
     def priors(self) -> dict[str, str]:
         return self.width.priors() | self.kappa.priors()
+
+    def _margin(self, state: State, j: int) -> tuple[Tensor, Tensor]:
+        """Response j's mean and variance, (chain, component, row). If missing, given the others."""
+        mean = state[self.means][..., j, None] + self._offset(state)[:, None, :, j]
+        variance = state[self.covariances][..., j, j, None]
+        partial = (self.unseen[:, j] > 0) & (self.unseen == 0).any(1)
+        if not partial.any():
+            return mean, variance
+        rows, unseen = self.incomplete[partial], self.unseen[partial]
+        residual = self._net(state)[:, None, rows] - state[self.means][:, :, None]
+        law = gaussian.unseen_change(residual, inverse(state[self.covariances])[:, :, None], unseen)
+        given = (
+            state[self.response][:, None, rows, j] + law.mean[..., j],
+            torch.cholesky_inverse(law.root)[..., j, j],
+        )
+        shape = -1, -1, self.y.shape[1]
+        mean, variance = (
+            x.expand(shape).index_copy(2, rows, own)
+            for x, own in zip((mean, variance), given, strict=True)
+        )
+        return mean, variance
 
     def _offset(self, state: State) -> Tensor:
         return sum((effect(state) for effect in self.effects), 0 * self.centre.view(1, 1, -1))
@@ -281,6 +326,28 @@ class MultivariateNormalKernel(RowKernel):
         return Move(
             move.updates | MeanAndCovariance(self.atoms(), law).draw(generator), move.statistics
         )
+
+    def _scatter(self, state: State, generator: Generator) -> State:
+        """Rounded values anywhere within their intervals, so that no chain starts with spikes."""
+        columns = [
+            each.impute(state, y, y, spread.expand_as(y), generator) if len(each) else y
+            for each, y, spread in zip(
+                self.intervals, state[self.response].unbind(2), self.spread, strict=True
+            )
+        ]
+        return {self.response: torch.stack(columns, 2)}
+
+    def _update_rounded(self, state: State, generator: Generator) -> Move:
+        """One response at a time, from its Normal given the row's others."""
+        precision = take(inverse(state[self.covariances]), state[ALLOCATIONS])
+        mean = take(state[self.means], state[ALLOCATIONS]) + self._offset(state)
+        y = state[self.response].clone()
+        for j, each in enumerate(self.intervals):
+            if len(each):
+                own = precision[..., j, j]
+                centre = y[..., j] - (precision[..., j, :] * (y - mean)).sum(2) / own
+                y[..., j] = each.impute(state, y[..., j], centre, own.rsqrt(), generator)
+        return Move({self.response: y})
 
     def _update_effects(self, state: State, generator: Generator) -> Move:
         x, members = torch.cat([effect.x for effect in self.effects], 1), self.members(state)

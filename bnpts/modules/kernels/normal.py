@@ -7,10 +7,13 @@ import torch
 from torch import Generator, Tensor
 from torch.distributions import constraints
 
+from bnpts.data.censoring import Bounds, Censoring
 from bnpts.data.panel import Panel
+from bnpts.data.rounding import Rounding, RoundingStep, check_step
 from bnpts.errors import InputError
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
 from bnpts.modules.effects.base import Nudge
+from bnpts.modules.kernels.intervals import Intervals
 from bnpts.modules.kernels.location import LocationKernel
 from bnpts.modules.kernels.normal_gamma import Moments, NormalGamma, NormalGammaLaw, locate
 from bnpts.modules.kernels.normal_motion import NormalMotion
@@ -20,49 +23,90 @@ from bnpts.modules.scalar import Scalar, draw_scalars
 from bnpts.numerics import random
 from bnpts.numerics.binning import choose_knots, interpolate
 from bnpts.numerics.indexing import sum_by, take
-from bnpts.numerics.logspace import LOG_TWO_PI
+from bnpts.numerics.logspace import LOG_TWO_PI, log_normal
 
 
 class NormalKernel(LocationKernel):
     """`y ~ N(m[k] + effects, 1 / tau[k])`, with atoms `(m[k], tau[k]) ~ base`.
 
+    Args:
+        censored: `(lower, upper)`, each a number, a column or None. They bound a response that is
+            empty, or marked as by `*` or `ND`. A cell such as `<0.5` or `1-5` has its own.
+        rounding: the step that values were rounded to, or 0 if they are exact. By default ties
+            show it, on whatever scale it was done.
+
     Example:
         NormalKernel("log_count", base=NormalGamma(mean=0, mean_precision=0.1, shape=2, rate=1))
     """
 
-    gaussian = True
+    gaussian = censors = True
     knots: Tensor
     neighbours: Tensor
     shares: Tensor
 
     def __init__(
-        self, response: str, base: NormalGamma | None = None, name: str | None = None
+        self,
+        response: str,
+        base: NormalGamma | None = None,
+        name: str | None = None,
+        censored: Bounds | None = None,
+        rounding: RoundingStep = "auto",
     ) -> None:
         super().__init__(response, name)
         if not (base is None or isinstance(base, NormalGamma)):
             raise InputError(f"NormalKernel's `base` must be a NormalGamma, not {base!r}.")
         self.base = NormalGamma(name=name) if base is None else base
         self.precisions = self.key("precisions")
+        self.censoring, self.step = Censoring(response, censored), check_step(rounding)
 
     @property
     def sketched(self) -> bool:
         """Whether rows with equal responses are alike, so that knots can stand in for them."""
-        return self.one_location and not len(self.effects)
+        return self.one_location and not len(self.effects) and not self.intervals.censored
+
+    def inputs(self) -> list[str]:
+        return self.censoring.columns
+
+    def observed(self, panel: Panel) -> np.ndarray:
+        return ~np.isnan(self._read(panel)[0])
 
     def resolve(self, rows: Panel) -> None:
-        y = rows.numbers(self.responses[0])
+        y, bounds = self._read(rows)
         self.centre, self.spread = locate(y)
         self.base.resolve(y, self.centre, self.spread)
+        self.rounding = Rounding.learn(y[np.isnan(bounds[:, 0])], self.spread, self.step)
 
     def attach(self, rows: Panel) -> Panel:
         super().attach(rows)
+        y, bounds = self._read(rows)
+        rounded = self.rounding.bounds(rows.numbers(self.responses[0]))
+        self.intervals = Intervals(self.key("intervals"), rounded, bounds).to(self.anchor.device)
+        self.keep(y=y[None])
         if not self.sketched:
             return rows
-        y = np.nan_to_num(rows.numbers(self.responses[0]))
+        y = np.nan_to_num(y)
         knots = choose_knots(y, 25 + 1.5 * len(y) ** 0.45)
         neighbours, shares = interpolate(y, y[knots])
         self.keep(knots=knots, neighbours=neighbours, shares=shares)
         return rows
+
+    def forget(self) -> None:
+        super().forget()
+        self.intervals.clear()
+
+    def data(self) -> State:
+        return super().data() | self.intervals.data()
+
+    def with_values(self, y: Tensor) -> State:
+        return {self.response: y[..., 0]}
+
+    def scored_as(self, rows: Panel) -> dict[str, object]:
+        lower, upper = self._read(rows)[1].T
+        censored = {"<lower>": lower, "<upper>": upper} if self.intervals.censored else {}
+        return super().scored_as(rows) | censored
+
+    def notes(self) -> list[str]:
+        return super().notes() + self.intervals.describe(self.responses[0])
 
     def atoms(self) -> list[str]:
         return [self.locations, self.precisions]
@@ -122,9 +166,31 @@ class NormalKernel(LocationKernel):
 
     def simulate(self, state: State, generator: Generator) -> State:
         deviation = take(state[self.precisions], state[ALLOCATIONS]).rsqrt()
-        return {
-            self.response: self.location(state) + deviation * random.normal(deviation, generator)
-        }
+        y = self.location(state) + deviation * random.normal(deviation, generator)
+        return {self.response: y} | self.intervals.report(y)
+
+    def log_observed(self, state: State) -> Tensor:
+        if not len(self.intervals):
+            return super().log_observed(state)
+        return self.log_convolved(state, self.anchor.view(1, 1))
+
+    def log_convolved(self, state: State, variance: Tensor) -> Tensor:
+        mean, variance = self.all_locations(state), self.blur(state) + variance[:, None]
+        table = log_normal(state[self.response][:, None], mean, variance).where(self.seen, 0)
+        return self.intervals.integrate(state, table, mean, variance.sqrt())
+
+    def impute(self, state: State, generator: Generator) -> State:
+        if not len(self.intervals):
+            return {}
+        law = self.location(state), take(state[self.precisions], state[ALLOCATIONS]).rsqrt()
+        return {self.response: self.intervals.impute(state, state[self.response], *law, generator)}
+
+    def start(self, state: State, chains: int, generator: Generator) -> State:
+        if not len(self.intervals):
+            return super().start(state, chains, generator)
+        near = self.y.expand(chains, -1)
+        y = self.intervals.impute(state, near, near, torch.full_like(near, self.spread), generator)
+        return super().start(state | {self.response: y}, chains, generator) | {self.response: y}
 
     def own_locations(self, state: State) -> tuple[Tensor, Tensor]:
         y = state[self.response]
@@ -165,10 +231,20 @@ class NormalKernel(LocationKernel):
     def moves(self) -> Moves:
         free = [scalar for scalar in self.scalars() if scalar.free]
         steps = [Step(scalar.entry, Tuned(partial(self._update_base, scalar))) for scalar in free]
-        return [*(steps or [Step(self.key("atoms"), self._update_atoms)]), *super().moves()]
+        steps = steps or [Step(self.key("atoms"), self._update_atoms)]
+        if len(self.intervals):
+            steps.append(Step(self.key("intervals"), lambda s, g: Move(self.impute(s, g))))
+        return [*steps, *super().moves()]
 
     def priors(self) -> dict[str, str]:
         return self.base.priors()
+
+    def _read(self, rows: Panel) -> tuple[np.ndarray, np.ndarray]:
+        """The values, and the censored rows' bounds. Their limit or midpoint stands in for them."""
+        y = rows.numbers(self.responses[0])
+        bounds = self.censoring.bounds(rows, np.isnan(y))
+        limits = np.ma.masked_invalid(bounds).mean(1).filled(np.nan)
+        return np.where(np.isnan(y), limits, y), bounds
 
     def _nudge_widths(
         self, state: State, generator: Generator, scale: Tensor

@@ -30,7 +30,9 @@ class NormalMotion:
         self, kernel: "NormalKernel", state: State, step: Tensor, generator: Generator
     ) -> None:
         self.kernel, self.state, self.step = kernel, state, step
-        y, locations = state[kernel.response], state[kernel.locations][..., None]
+        # A knot stands for many rows, so it is a value as recorded, and not one row's imputation.
+        y = kernel.y if len(kernel.intervals) else state[kernel.response]
+        locations = state[kernel.locations][..., None]
         base = kernel.base(state, kernel.atoms())
 
         # The base measure pulls on a location as would a knot at its mean.

@@ -4,8 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bnpts.data.censoring import Bounds
 from bnpts.data.formula import INTERCEPT, Design, required_columns
 from bnpts.data.panel import Panel
+from bnpts.data.rounding import RoundingStep
 from bnpts.errors import InputError
 from bnpts.gibbs import State
 from bnpts.modules.kernels.normal_gamma import NormalGamma
@@ -26,9 +28,15 @@ class RegressionKernel(LinearNormalKernel):
     x: Tensor
 
     def __init__(
-        self, response: str, formula: str, base: NormalGamma | None = None, name: str | None = None
+        self,
+        response: str,
+        formula: str,
+        base: NormalGamma | None = None,
+        name: str | None = None,
+        censored: Bounds | None = None,
+        rounding: RoundingStep = "auto",
     ) -> None:
-        super().__init__(response, base, name)
+        super().__init__(response, base, name, censored, rounding)
         self.formula, self.covariates = formula, required_columns(formula)
 
     def columns(self) -> list[str]:

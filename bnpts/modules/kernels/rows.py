@@ -52,6 +52,10 @@ class RowKernel(Kernel):
         """(chain, component, row): the log density of that one response at `y`."""
         return self(state | {self.response: y})
 
+    def all_levels(self, state: State, response: int = 0) -> Tensor:
+        """`expectations` per unit of exposure."""
+        return self.expectations(state, response)
+
     def levels(self, state: State) -> Tensor:
         """(chain, row, response): what each row's own atom expects, per unit of exposure."""
         own = state[ALLOCATIONS][:, None]

@@ -1,0 +1,82 @@
+"""Normal responses that are rounded or censored, and so are imputed within their bounds."""
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+
+from bnpts.gibbs import State
+from bnpts.modules.part import Part
+from bnpts.numerics import truncated
+
+ENDLESS = 1e300
+"""Stands for no bound, since a state must be finite."""
+
+
+class Intervals(Part):
+    """The `rows` of one response that are known only to lie within `bounds` (row, 2).
+
+    The state holds the bounds under `entry`, as it does all data, and a value within them as the
+    response. Given those values every other step is that of exact data.
+    """
+
+    rows: Tensor
+    bounds: Tensor
+    log_width: Tensor
+
+    def __init__(self, entry: str, rounded: np.ndarray, censored: np.ndarray) -> None:
+        """Both sets of bounds cover all rows, with NaN where they do not apply."""
+        super().__init__()
+        bounds = np.where(np.isnan(censored), rounded, censored)
+        rows = np.flatnonzero(~np.isnan(bounds[:, 0]))
+        self.entry, self.censored = entry, int((~np.isnan(censored[:, 0])).sum())
+        self.keep(rows=rows, bounds=bounds[rows].clip(-ENDLESS, ENDLESS))
+        # Over its width, a rounded value's probability is on the scale of an exact one's density.
+        self.keep(log_width=np.nan_to_num(np.log(rounded[rows, 1] - rounded[rows, 0])))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def clear(self) -> None:
+        self.keep(rows=self.rows[:0], bounds=self.bounds[:0], log_width=self.log_width[:0])
+
+    def data(self) -> State:
+        return {self.entry: self.bounds[None]} if len(self) else {}
+
+    def report(self, y: Tensor) -> State:
+        """`data` for simulated values: whether each is below, within or above its bounds."""
+        if not len(self):
+            return {}
+        value, (lower, upper) = y[:, self.rows], self.bounds.T
+        first = torch.where(value > upper, upper, lower.where(value >= lower, -ENDLESS))
+        last = torch.where(value < lower, lower, upper.where(value <= upper, ENDLESS))
+        return {self.entry: torch.stack([first, last], -1)}
+
+    def impute(
+        self, state: State, y: Tensor, mean: Tensor, deviation: Tensor, generator: Generator
+    ) -> Tensor:
+        """`y` (chain, row), with its own rows drawn from Normals that are given for all rows."""
+        mean, deviation = mean[:, self.rows], deviation[:, self.rows]
+        lower, upper = state[self.entry].unbind(-1)
+        z = truncated.draw((lower - mean) / deviation, (upper - mean) / deviation, generator)
+        drawn = torch.addcmul(mean, deviation, z).clamp(lower, upper)
+        return y.expand(len(drawn), -1).index_copy(1, self.rows, drawn)
+
+    def integrate(self, state: State, table: Tensor, mean: Tensor, deviation: Tensor) -> Tensor:
+        """A (chain, component, row) `table` of densities, with its own rows' probabilities."""
+        if not len(self):
+            return table
+        mean, deviation = (x.expand_as(table)[..., self.rows] for x in (mean, deviation))
+        lower, upper = state[self.entry][:, None].unbind(-1)
+        mass = truncated.log_mass((lower - mean) / deviation, (upper - mean) / deviation)
+        return table.index_copy(2, self.rows, (mass - self.log_width).to(table.dtype))
+
+    def describe(self, name: str) -> list[str]:
+        rounded = len(self) - self.censored
+        return [
+            f"{count:,} values of {name!r} {words}"
+            for count, words in [
+                (self.censored, "are censored"),
+                (rounded, "are taken as rounded, and so as intervals"),
+            ]
+            if count
+        ]
