@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Generator, Tensor
 from torch.nn.functional import pad
@@ -117,3 +118,21 @@ class GaussianChain:
         damping = torch.addcmul(one, variance, precision)
         variance = variance / damping
         return GaussianChain(self.slope / damping, variance * shift, variance.sqrt())
+
+
+def random_walk_through(
+    values: Tensor, known: np.ndarray, points: np.ndarray, generator: Generator
+) -> Tensor:
+    """(chain, point): a Brownian motion that has `values` (chain, known) at those of the `points`.
+
+    Its variance is drawn given the steps between them, which must be in order.
+    """
+    gaps, order = values.new_tensor(np.diff(points[known])), np.argsort(points)
+    squares = (values.diff().square() / gaps).sum(1, keepdim=True)
+    variance = squares / (2 * random.gamma(torch.full_like(squares, len(gaps) / 2), generator))
+    lengths = values.new_tensor(np.diff(points[order], prepend=points.min()))
+    deviations = (variance * lengths).sqrt()
+    free = (deviations * random.normal(deviations, generator)).cumsum(1)[:, np.argsort(order)]
+    # A free path, plus the interpolation of what it misses by, is one conditioned on the values.
+    misses = (values - free[:, known]).cpu().numpy()
+    return free + values.new_tensor(np.stack([np.interp(points, points[known], x) for x in misses]))

@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 from bnpts.errors import InputError
 from bnpts.numerics import random
 from bnpts.results.draws import Draws
+from bnpts.results.own_effects import OwnEffects
 
 MOST_VALUES = 40_000_000
 FEWEST_DRAWS = 30
@@ -16,9 +17,12 @@ HIGH_K = 0.7
 
 
 def log_likelihood(draws: Draws) -> np.ndarray:
-    """(draw, item), in float32."""
-    batches = draws.complete(draws.model, random.seeded(0))
-    return torch.cat([log_joint.logsumexp(1).float() for _, log_joint in batches]).numpy()
+    """(draw, item), in float32, with any effects that are a row's own integrated out."""
+    own, pieces = OwnEffects.of(draws.model), []
+    for state, log_joint in draws.complete(draws.model, random.seeded(0)):
+        values = log_joint.logsumexp(1).float()
+        pieces.append(values if own is None else own.integrate(state, values))
+    return torch.cat(pieces).numpy()
 
 
 def pointwise(values: np.ndarray) -> pd.DataFrame:

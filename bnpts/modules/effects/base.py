@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from torch import Generator, Tensor
@@ -67,6 +67,13 @@ class Likelihood(Protocol):
         """(chain, row): the location that each row alone suggests, and that guess's precision."""
 
 
+class Conditional(NamedTuple):
+    """The Normal prior (chain, row) of the value that each row reads, given all other values."""
+
+    mean: Tensor
+    variance: Tensor
+
+
 class Effect(Part):
     """A term added to the location of every row."""
 
@@ -80,6 +87,14 @@ class Effect(Part):
 
     def forward(self, state: State) -> Tensor:
         """Its term, (chain, row, response)."""
+        raise NotImplementedError
+
+    def cells(self) -> Tensor | None:
+        """(row,): which of its values each row reads, where a row may have one to itself."""
+        return None
+
+    def conditional(self, state: State) -> Conditional:
+        """Needed with `cells`, so that a score can integrate a row's own value out."""
         raise NotImplementedError
 
     def start(self, residual: Tensor, generator: Generator) -> State:

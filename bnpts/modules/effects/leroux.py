@@ -12,7 +12,7 @@ from bnpts.data.graph import Areas, GraphLike
 from bnpts.data.panel import Panel
 from bnpts.gibbs import State
 from bnpts.modules.distributions import Grid
-from bnpts.modules.effects.base import Effect, Likelihood, Scale
+from bnpts.modules.effects.base import Conditional, Effect, Likelihood, Scale
 from bnpts.modules.effects.leroux_moves import LerouxMoves
 from bnpts.modules.neighbourhood import Neighbourhood
 from bnpts.modules.part import Moves, Variable
@@ -106,6 +106,17 @@ class LerouxCAR(Effect):
 
     def forward(self, state: State) -> Tensor:
         return state[self.phi].index_select(1, self.area)[..., None]
+
+    def cells(self) -> Tensor:
+        return self.area
+
+    def conditional(self, state: State) -> Conditional:
+        phi, rho, ends = state[self.phi], self.rho(state)[:, None], self.edges.flatten()
+        others = phi.index_select(1, self.edges.flip(0).flatten())
+        totals, degrees = (sum_by(x, ends, phi.shape[1]) for x in (others, phi.new_ones(1, 1)))
+        weight = rho * degrees + 1 - rho
+        law = rho * totals / weight, self.tau2(state)[:, None] / weight
+        return Conditional(*(x[:, self.area] for x in law))
 
     def start(self, residual: Tensor, generator: Generator) -> State:
         chains, areas = len(residual), len(self.spectrum)

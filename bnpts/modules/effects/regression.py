@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Generator, Tensor
 
@@ -11,13 +12,14 @@ from bnpts.data.panel import Panel
 from bnpts.errors import InputError
 from bnpts.gibbs import Move, State, Step
 from bnpts.modules import coefficients
-from bnpts.modules.effects.base import Effect, Likelihood, Scale
+from bnpts.modules.effects.base import Conditional, Effect, Likelihood, Scale
 from bnpts.modules.newton import Expansion, newton_update
 from bnpts.modules.part import Moves, Variable
 from bnpts.modules.scalar import number
 from bnpts.numerics import random
 from bnpts.numerics.gaussian import Gaussian
 from bnpts.numerics.indexing import sum_by
+from bnpts.numerics.markov import random_walk_through
 
 
 class Regression(Effect):
@@ -30,7 +32,8 @@ class Regression(Effect):
         formula: the terms, such as "dose + C(site) + bs(age, df=4)".
         scale: by default the covariates are centred, and a standard deviation of each may move
             the location by about 2.5 of its own.
-        by_time: whether each time has its own coefficients.
+        by_time: whether each time has its own coefficients. At a time without responses they are
+            a random walk through the fitted ones.
     """
 
     x: Tensor
@@ -65,9 +68,12 @@ class Regression(Effect):
         times = {"time": list(panel.timeline.labels)} if self.by_time else {}
         self.axes = times | {self.key("term"): self.design.terms, "response": scale.responses}
         self.blocks = len(panel.timeline) if self.by_time else 1
+        self.informed = _informed(x, rows.times) if self.by_time else []
+        self.fitted = np.unique(rows.times) if self.by_time else np.zeros(0, int)
 
     def attach(self, rows: Panel) -> None:
         self.keep(x=self.matrix(rows), block=rows.times if self.by_time else np.zeros(0, int))
+        self.points = rows.points if self.by_time else np.zeros(1)
 
     def matrix(self, rows: Panel) -> np.ndarray:
         """(row, term)."""
@@ -77,13 +83,26 @@ class Regression(Effect):
         return self.covariates
 
     def draw_prior(self, chains: int, generator: Generator) -> State:
-        return {self.coefficient: self._draw(chains, self.blocks, generator)}
+        noise = random.normal(self.anchor, generator, (chains, self.blocks, *self.root.shape[:2]))
+        return {self.coefficient: Gaussian(self.anchor, self.root).colour(noise).mT}
 
     def project(self, state: State, generator: Generator) -> State:
-        """Times are independent, so a later one has coefficients from the prior."""
-        known, blocks = state[self.coefficient], int(self.block.max()) + 1 if self.by_time else 1
-        later = self._draw(len(known), max(0, blocks - self.blocks), generator)
-        return {self.coefficient: torch.cat([known, later], 1)}
+        """The prior is vague, so it says nothing of a time without rows. The fitted times do."""
+        known = state[self.coefficient]
+        if not self.by_time or np.isin(self.block.cpu(), self.fitted).all():
+            return {}
+        if len(self.fitted) < 2:
+            raise InputError(
+                "Coefficients by time were fitted at one time alone, which says nothing of "
+                "another. Refit without `by_time`."
+            )
+        walks = [
+            random_walk_through(known[:, times, term, 0], times, self.points, generator)
+            for term, times in enumerate(self.informed)
+        ]
+        coefficients = torch.stack(walks, 2)[..., None]
+        coefficients[:, self.fitted] = known[:, self.fitted]
+        return {self.coefficient: coefficients}
 
     def log_prior(self, state: State) -> Tensor:
         return Gaussian(self.anchor, self.root).log_density(state[self.coefficient].mT).sum((1, 2))
@@ -92,6 +111,14 @@ class Regression(Effect):
         if self.by_time:
             return (state[self.coefficient].index_select(1, self.block) * self.x[..., None]).sum(2)
         return self.x @ state[self.coefficient][:, 0]
+
+    def cells(self) -> Tensor | None:
+        return self.block if self.by_time else None
+
+    def conditional(self, state: State) -> Conditional:
+        white = torch.linalg.solve_triangular(self.root[0], self.x.T, upper=False)
+        variance = white.square().sum(0).expand(len(state[self.coefficient]), -1)
+        return Conditional(torch.zeros_like(variance), variance)
 
     def start(self, residual: Tensor, generator: Generator) -> State:
         """A draw from twice the spread of the pooled least-squares posterior."""
@@ -116,10 +143,6 @@ class Regression(Effect):
 
     def priors(self) -> dict[str, str]:
         return coefficients.describe(self.coefficient, self.design.terms, self.root.cpu().numpy())
-
-    def _draw(self, chains: int, blocks: int, generator: Generator) -> Tensor:
-        noise = random.normal(self.anchor, generator, (chains, blocks, *self.root.shape[:2]))
-        return Gaussian(self.anchor, self.root).colour(noise).mT
 
     def _expand_prior(self, values: Tensor) -> Expansion:
         """For (chain, block, term)."""
@@ -172,6 +195,12 @@ class Regression(Effect):
         zero = torch.zeros_like(state[self.coefficient][:, :1, :, 0])
         change, statistics = newton_update(zero, expand, generator, likelihood.gaussian)
         return Move(shifted(change), statistics)
+
+
+def _informed(x: np.ndarray, times: np.ndarray) -> list[np.ndarray]:
+    """For each term, the times whose rows differ in it. Failing two such, all times with rows."""
+    varies = pd.DataFrame(x).groupby(times).nunique() > 1
+    return [varies.index[each | (each.sum() < 2)].to_numpy() for _, each in varies.items()]
 
 
 def only_fixed_regressions(effects: Sequence[Effect], kernel: str) -> None:

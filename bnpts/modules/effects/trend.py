@@ -10,7 +10,7 @@ from torch.distributions import HalfNormal
 from bnpts.data.panel import Panel
 from bnpts.errors import InputError
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
-from bnpts.modules.effects.base import Effect, Likelihood, Scale
+from bnpts.modules.effects.base import Conditional, Effect, Likelihood, Scale
 from bnpts.modules.effects.level import level_step
 from bnpts.modules.effects.unit_effect import UnitEffect
 from bnpts.modules.newton import Expansion, newton_update
@@ -85,6 +85,15 @@ class Trend(Effect):
 
     def forward(self, state: State) -> Tensor:
         return state[self.path].index_select(1, self.time)[..., None]
+
+    def cells(self) -> Tensor:
+        return self.time
+
+    def conditional(self, state: State) -> Conditional:
+        precision, path = inverse(self.covariance(state)), state[self.path]
+        variance = precision.diagonal(dim1=1, dim2=2).reciprocal()
+        mean = path - variance * (precision @ path[..., None])[..., 0]
+        return Conditional(mean[:, self.time], variance[:, self.time])
 
     def start(self, residual: Tensor, generator: Generator) -> State:
         state: State = {}

@@ -8,7 +8,7 @@ from torch.distributions import HalfNormal
 
 from bnpts.data.panel import Panel
 from bnpts.gibbs import State
-from bnpts.modules.effects.base import Effect, Likelihood, Scale
+from bnpts.modules.effects.base import Conditional, Effect, Likelihood, Scale
 from bnpts.modules.effects.unit_moves import UnitMoves
 from bnpts.modules.part import Moves, Variable
 from bnpts.modules.scalar import Prior, Scalar, draw_scalars
@@ -84,6 +84,15 @@ class UnitEffect(Effect):
 
     def forward(self, state: State) -> Tensor:
         return state[self.paths].flatten(1).index_select(1, self.cell)[..., None]
+
+    def cells(self) -> Tensor:
+        return self.cell
+
+    def conditional(self, state: State) -> Conditional:
+        paths, (diagonal, coupling) = state[self.paths], self.chain(state).precision()
+        mean = GaussianChain.pull(paths, torch.zeros_like(diagonal), coupling) / diagonal
+        law = (x.expand_as(paths).flatten(1)[:, self.cell] for x in (mean, 1 / diagonal))
+        return Conditional(*law)
 
     def start(self, residual: Tensor, generator: Generator) -> State:
         residual = residual[..., 0] - residual[..., 0].mean(1, keepdim=True)

@@ -79,13 +79,9 @@ class UnitMoves:
         A row that its path explains could otherwise never become an outlier, nor the reverse.
         """
         units, paths = self.units, state[self.units.paths]
-        diagonal, coupling = units.chain(state).precision()
-        pull = GaussianChain.pull(paths, torch.zeros_like(diagonal), coupling)
         rows, cells = units.speaker, units.cell[units.speaker]
-        current, mean, variance = (
-            x.expand_as(paths).flatten(1)[:, None, cells]
-            for x in (paths, pull / diagonal, 1 / diagonal)
-        )
+        current = paths.flatten(1)[:, None, cells]
+        mean, variance = (x[:, None, rows] for x in units.conditional(state))
         rest = self.likelihood.own_locations(state)[0] - self.likelihood.offset(state)
         wanted = rest[:, None, rows] + current - state[self.likelihood.locations][..., None]
         blur = self.likelihood.blur(state).expand(-1, -1, len(group))[..., rows].expand_as(wanted)
