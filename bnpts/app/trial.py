@@ -71,7 +71,7 @@ class Trial:
         settings = {
             name: getattr(value, "__qualname__", value)
             for name, value in self.arguments.items()
-            if name not in ("model", "data", "callbacks", "executor")
+            if name not in ("model", "data", "callbacks", "executor", "keep")
         }
         tables = [self.arguments["data"], self.held]
         return digest(

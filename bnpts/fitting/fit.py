@@ -21,6 +21,7 @@ from bnpts.fitting.setup import Setup, digests
 from bnpts.gibbs import Callback
 from bnpts.models.mixture import Mixture
 from bnpts.results.result import Result
+from bnpts.results.storage import kept_columns
 
 
 def fit(
@@ -42,6 +43,7 @@ def fit(
     cores: int | None = None,
     executor: Executor | None = None,
     out: str | os.PathLike[str] | None = None,
+    keep: Sequence[str] = (),
     progress: bool = True,
 ) -> Result:
     """Sample the posterior of a copy of `model`. Ctrl-C returns the draws so far.
@@ -66,6 +68,7 @@ def fit(
         executor: runs the chains elsewhere, such as on a cluster. `cores` is then the number of
             its workers, by default 4, and `device` is theirs.
         out: a new or empty folder for checkpoints, TensorBoard events and the result.
+        keep: columns to save besides those that the model reads, as for `cluster_profiles`.
         progress: whether to print what was read, the priors and a progress bar.
     """
     check_counts(0, warmup=warmup, seed=seed)
@@ -77,8 +80,8 @@ def fit(
     warmup = choose_warmup(model) if warmup is None else warmup
     sweeps = warmup + (draws or math.inf) * thin
     plan = make_plan(model, device, chains, cores, sweeps, remote=executor is not None)
-    files = digests([data, *model.sources()])
-    setup = Setup(model, plan, seed, warmup, draws, thin, time_step, dict(init or {}), files)
+    files, keep = digests([data, *model.sources()]), kept_columns(panel, keep)
+    setup = Setup(model, plan, seed, warmup, draws, thin, time_step, dict(init or {}), files, keep)
     run = begin(setup, schedule, executor)
     if out is None:
         return complete(setup, run, callbacks, None, progress)

@@ -127,4 +127,5 @@ def _result(setup: Setup, run: Run) -> Result:
         interrupted=run.at.phase != "finished",
     )
     posterior = label(model, run.trace.draws)
-    return Result(model, model.priors(), posterior, run.parameters.draws, run.statistics, settings)
+    found = posterior, run.parameters.draws, run.statistics, settings
+    return Result(model, model.priors(), *found, setup.keep)

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import torch
 from numpy.typing import ArrayLike
@@ -23,6 +24,7 @@ class Setup:
 
     Args:
         files: the digest of each file that was read, by its path.
+        keep: the columns that are saved besides those that the model reads.
     """
 
     model: Mixture
@@ -34,16 +36,23 @@ class Setup:
     time_step: float | str | None
     init: Mapping[str, ArrayLike]
     files: dict[str, str]
+    keep: Sequence[str]
 
     def save(self, path: Path, steps: list[str]) -> None:
         record = {field.name: getattr(self, field.name) for field in fields(self)[2:]}
         record |= {"plan": vars(self.plan) | {"device": str(self.plan.device)}, "steps": steps}
-        storage.write(self.model, {}, to_plain(record), path, overwrite=False)
+        storage.write(self.model, {}, to_plain(record), path, False, self.keep)
 
     @classmethod
     def load(cls, path: Path) -> tuple["Setup", list[str]]:
         """It, and the names of the steps."""
-        model, _, record = storage.read(path)
+        return storage.read(path, cls._restore)
+
+    @classmethod
+    def _restore(
+        cls, model: Mixture, groups: object, record: dict[str, Any]
+    ) -> tuple["Setup", list[str]]:
+        record = {"keep": list(model.panel.table)} | record  # format 1 kept every column
         plan = Plan(**record["plan"] | {"device": torch.device(record["plan"]["device"])})
         return cls(model, plan, *(record[field.name] for field in fields(cls)[2:])), record["steps"]
 

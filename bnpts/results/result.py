@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -58,6 +58,7 @@ class Result(Answers):
         posterior: the quantities that ignore labels, led by (chain, draw).
         parameters: up to 2,000 evenly spaced draws of all parameters, (chain, draw, ...).
         statistics: each step's acceptance rate and the like, while sampling.
+        keep: the columns that it saves besides those that the model reads.
     """
 
     model: Mixture
@@ -66,6 +67,7 @@ class Result(Answers):
     parameters: State
     statistics: pd.Series
     settings: Settings
+    keep: Sequence[str] = ()
 
     def __repr__(self) -> str:
         settings = self.settings
@@ -174,8 +176,18 @@ class Result(Answers):
 
         return write_file(user_path(path), Report(self, geojson, key, units).page().encode())
 
-    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
-        """Write a `.nc` file, or `result.nc` in a folder, for `bnpts.load` and for ArviZ."""
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        overwrite: bool = False,
+        keep: Sequence[str] | None = None,
+    ) -> Path:
+        """Write a `.nc` file, or `result.nc` in a folder, for `bnpts.load` and for ArviZ.
+
+        Args:
+            keep: columns to save besides those that the model reads. By default those of `fit`.
+        """
+        keep = storage.kept_columns(self.model.panel, self.keep if keep is None else keep)
         parameters = {
             name: (("chain", "draw", *(f"{name}_axis_{i}" for i in range(x.ndim - 2))), x.numpy())
             for name, x in self.parameters.items()
@@ -189,23 +201,28 @@ class Result(Answers):
         }
         record = {
             "priors": self.priors,
+            "keep": keep,
             "time_step": self.settings.time_step,
             "settings": dataclasses.asdict(self.settings),
             "statistics": self.statistics.reset_index().to_dict("list"),
         }
-        return storage.write(self.model, groups, to_plain(record), path, overwrite)
+        return storage.write(self.model, groups, to_plain(record), path, overwrite, keep)
 
 
 def load(path: str | os.PathLike[str]) -> Result:
     """Open a run's folder, or a file that `Result.save` wrote."""
-    model, groups, record = storage.read(path)
-    if "posterior" not in groups:
-        raise InputError(f"{os.fspath(path)!r} holds no draws. Open the run's folder.")
+    return storage.read(path, _restore)
+
+
+def _restore(model: Mixture, groups: dict[str, xr.Dataset], record: dict[str, Any]) -> Result:
+    if "plan" in record:
+        raise InputError("That is a run's set-up, which holds no draws. Open the run's folder.")
     settings = Settings(**record["settings"])
     model.truncate(settings.truncation)
     parameters = {str(name): torch.tensor(x.to_numpy()) for name, x in groups["parameters"].items()}
     statistics = pd.DataFrame(record["statistics"]).set_index(["step", "statistic"])["value"]
-    return Result(model, record["priors"], groups["posterior"], parameters, statistics, settings)
+    found = record["priors"], groups["posterior"], parameters, statistics, settings
+    return Result(model, *found, record.get("keep", ()))
 
 
 def label(model: Mixture, draws: State) -> xr.Dataset:

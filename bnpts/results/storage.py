@@ -1,24 +1,33 @@
 """A model, its data and any arrays as one netCDF file, in ArviZ's layout."""
 
+import hashlib
 import io
 import json
 import os
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import h5netcdf
-import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bnpts.data.panel import Panel
 from bnpts.errors import InputError
 from bnpts.models.mixture import Mixture
 from bnpts.models.plain import from_plain, to_plain
-from bnpts.results.files import write_file
+from bnpts.results import migration
+from bnpts.results.files import user_path, write_file
+from bnpts.results.packing import pack, unpack
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "result.nc"
+TIME = "time"
+SEAL = b"\nbnpts sha256 "
+SEAL_BYTES = len(SEAL) + 64
+
+Built = TypeVar("Built")
 
 
 def write(
@@ -27,8 +36,17 @@ def write(
     record: dict[str, Any],
     path: str | os.PathLike[str],
     overwrite: bool,
+    keep: Sequence[str],
 ) -> Path:
-    """Write a `.nc` file, or `result.nc` in a folder. `record` must hold the "time_step"."""
+    """Write a `.nc` file, or `result.nc` in a folder. `record` must hold the "time_step".
+
+    Of the table it holds only the columns that the model reads, and those to `keep`.
+    """
+    panel = model.panel
+    kept = model.columns(panel.unit, panel.time).names + kept_columns(panel, keep)
+    table = pack(panel.table.loc[:, panel.table.columns.astype(str).isin(kept)])
+    if panel.timeline.calendar.unit == "number":
+        table[TIME] = "row", panel.moments
     record = record | {
         "model": to_plain(model),
         "unit": model.panel.unit,
@@ -38,30 +56,47 @@ def write(
     # In memory, since HDF5 may crash on a full disk. `to_netcdf` would ask Dask for a lock.
     with h5netcdf.File(content := io.BytesIO(), "w") as file:
         file.attrs.update(bnpts_format=FORMAT, bnpts=json.dumps(record))
-        for name, group in (groups | {"table": pack(model.panel.table)}).items():
+        for name, group in (groups | {"table": table}).items():
             group.dump_to_store(xr.backends.H5NetCDFStore(file.create_group(name), mode="w"))
+    content.seek(0, io.SEEK_END)
+    content.write(_seal(content.getbuffer()))
     return write_file(_file(path), content.getbuffer(), overwrite)
 
 
-def read(path: str | os.PathLike[str]) -> tuple[Mixture, dict[str, xr.Dataset], dict[str, Any]]:
-    """The bound model, the groups and the record."""
+def kept_columns(panel: Panel, keep: Sequence[str]) -> list[str]:
+    """Those names, checked."""
+    names = [keep] if isinstance(keep, str) else keep
+    return [str(panel.column(name).name) for name in names]
+
+
+def read(
+    path: str | os.PathLike[str],
+    build: Callable[[Mixture, dict[str, xr.Dataset], dict[str, Any]], Built],
+) -> Built:
+    """What `build` makes of the bound model, the groups and the record."""
     target = _file(path)
     if not target.is_file():
         unfinished = " Its run has not finished: use `resume`." * any(
             target.parent.glob("setup.nc")
         )
         raise InputError(f"There is no saved result {str(target)!r}.{unfinished}")
+    content = target.read_bytes()
+    sealed = _is_sealed(target, content)
     try:
-        with xr.open_datatree(target, engine="h5netcdf") as tree:
+        with xr.open_datatree(io.BytesIO(content), engine="h5netcdf") as tree:
             groups = {name: node.to_dataset().load() for name, node in tree.children.items()}
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot open {str(target)!r} as a saved result: {error}") from None
-    if "bnpts_format" not in tree.attrs:
-        raise InputError(f"{str(target)!r} is a netCDF file, but bnpts did not write it.")
-    check_format(target, tree.attrs["bnpts_format"])
-    record = json.loads(tree.attrs["bnpts"])
-    model, keys = from_plain(record["model"]), (record[k] for k in ("unit", "time", "time_step"))
-    return model.bind(model.read(unpack(groups["table"]), *keys)), groups, record
+        if "bnpts_format" not in tree.attrs:
+            raise InputError(f"{str(target)!r} is a netCDF file, but bnpts did not write it.")
+        check_format(target, number := tree.attrs["bnpts_format"])
+        record = json.loads(tree.attrs["bnpts"])
+        model = from_plain(migration.model_of(record) if number == 1 else record["model"])
+        if number != 1 and not sealed:
+            raise _damaged(target, "its checksum is gone")
+        return build(model.bind(_panel(model, groups["table"], record, number)), groups, record)
+    except Exception as error:  # format 1 has no checksum, and damage shows in any way
+        if sealed or isinstance(error, InputError):
+            raise
+        raise _damaged(target, f"it cannot be opened as a saved run ({error})") from None
 
 
 def check_format(path: Path, number: int) -> None:
@@ -69,49 +104,39 @@ def check_format(path: Path, number: int) -> None:
         raise InputError(f"{str(path)!r} has format {number}. Upgrade bnpts to open it.")
 
 
-def pack(table: pd.DataFrame) -> xr.Dataset:
-    """A table as netCDF takes it: columns by number, and text as codes into a list of levels."""
-    arrays = {}
-    for position, (name, values) in enumerate(table.infer_objects().items()):
-        about: dict[str, Any] = {"name": str(name)}
-        if isinstance(values.dtype, pd.PeriodDtype):
-            values = values.dt.to_timestamp()
-        if pd.api.types.is_datetime64_any_dtype(values):
-            data = values.dt.tz_localize(None).to_numpy()
-        elif pd.api.types.is_numeric_dtype(values) and not (
-            values.hasnans and values.dtype.kind == "b"
-        ):
-            data = (
-                values.to_numpy(float, na_value=np.nan)
-                if values.hasnans
-                else np.array(values.tolist())
-            )
-        else:
-            if values.dtype == object:  # a column that the model does not read may hold anything
-                values = values.map(
-                    lambda cell: cell if pd.api.types.is_scalar(cell) else str(cell)
-                )
-            coded = values.astype("category").cat
-            data = coded.codes.to_numpy()
-            about |= {"levels": coded.categories.tolist(), "category": values.dtype == "category"}
-        arrays[f"column_{position}"] = xr.DataArray(
-            data, dims="row", attrs={"about": json.dumps(about, default=str)}
-        )
-    return xr.Dataset(arrays)
+def _is_sealed(target: Path, content: bytes) -> bool:
+    """Whether it ends in a checksum. If that fails, HDF5 never sees the file: it could crash."""
+    body, ending = memoryview(content)[:-SEAL_BYTES], content[-SEAL_BYTES:]
+    if ending.startswith(SEAL) and ending != _seal(body):
+        raise _damaged(target, "its checksum does not match")
+    return ending.startswith(SEAL)
 
 
-def unpack(packed: xr.Dataset) -> pd.DataFrame:
-    columns = []
-    for position in range(len(packed)):
-        array = packed[f"column_{position}"]
-        about, values = json.loads(array.attrs["about"]), array.to_numpy()
-        if "levels" in about:
-            coded = pd.Categorical.from_codes(values, about["levels"])
-            values = coded if about["category"] else np.asarray(coded)
-        columns.append(pd.Series(values, name=about["name"]))
-    return pd.concat(columns, axis=1)
+def _seal(body: memoryview) -> bytes:
+    """It follows the HDF5 data, where other readers ignore it, so it covers the attributes too."""
+    return SEAL + hashlib.sha256(body).hexdigest().encode()
+
+
+def _damaged(target: Path, sign: str) -> InputError:
+    remedy = "Restore it from a copy."
+    if target.name == FILE_NAME and (target.parent / "checkpoint.pt").is_file():
+        remedy = "Remove it, and `resume` writes it again from the run's checkpoint."
+    return InputError(f"{str(target)!r} is damaged or was edited: {sign}. {remedy}")
+
+
+def _panel(model: Mixture, group: xr.Dataset, record: dict[str, Any], number: int) -> Panel:
+    table, time = unpack(group.drop_vars(TIME, errors="ignore")), record["time"]
+    if number == 1:
+        table = migration.with_categories(table, model.covariates)
+    if time is not None and table[time].dtype.kind == "M":
+        times = table[time]
+    elif number == 1:
+        times = migration.numbered_times(table, time)
+    else:
+        times = pd.Series(group[TIME].to_numpy(), name=time)
+    return Panel.restore(table, times, record["time_step"], model.columns(record["unit"], time))
 
 
 def _file(path: str | os.PathLike[str]) -> Path:
-    path = Path(path)
+    path = user_path(path)
     return path if path.suffix == ".nc" and not path.is_dir() else path / FILE_NAME

@@ -9,7 +9,7 @@ import bnpts
 
 
 def test_a_loaded_result_answers_as_the_original(result, tmp_path):
-    result.save(tmp_path)
+    result.save(tmp_path, keep=list(result.model.panel.table))
     loaded = bnpts.load(tmp_path)
     assert (loaded.settings, loaded.priors, loaded.model.priors()) == (
         result.settings,

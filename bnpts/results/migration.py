@@ -1,0 +1,37 @@
+"""Files of format 1, as they would be saved now, with the model and data that were fitted."""
+
+from typing import Any
+
+import pandas as pd
+
+ROUNDING = ("NormalKernel", "RegressionKernel", "DriftingNormalKernel", "MultivariateNormalKernel")
+MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", ".")
+"""The marks that format 1 knew, and only among numbers."""
+
+
+def model_of(record: dict[str, Any]) -> dict[str, Any]:
+    """Its responses were exact, however they tied."""
+    kernel = record["model"]["arguments"]["kernel"]
+    if kernel["class"] in ROUNDING and "module" not in kernel:
+        kernel["arguments"]["rounding"] = 0
+    return record["model"]
+
+
+def with_categories(table: pd.DataFrame, covariates: list[str]) -> pd.DataFrame:
+    """Text that was mostly not numbers was categories, `NA` and `12%` among them."""
+    for name in covariates:
+        if table[name].dtype.kind == "O":
+            text = table[name].dropna().astype(str)
+            numbers = pd.to_numeric(text, errors="coerce").notna().sum()
+            if 2 * numbers < (~text.str.lower().isin(MISSING)).sum():
+                table = table.astype({name: "category"})
+    return table
+
+
+def numbered_times(table: pd.DataFrame, time: str | None) -> pd.Series:
+    """Times other than dates were kept as written: `2019`, `2019/20` or `Visit 3`."""
+    if time is None:
+        return pd.Series(0, table.index)
+    written = table[time].astype(object)
+    numbers = pd.to_numeric(written, errors="coerce")
+    return numbers.fillna(written.astype(str).str.extract(r"(\d+)")[0].astype(float)).rename(time)
