@@ -95,7 +95,7 @@ def _parser() -> argparse.ArgumentParser:
 
     predict = command("predict", "forecast units or patients")
     predict.add_argument("--data", metavar="FILE", help="rows or patients; by default the fitted")
-    predict.add_argument("--horizon", type=int, default=1, metavar="N", help="steps ahead (1)")
+    predict.add_argument("--horizon", type=int, metavar="N", help="steps ahead (1)")
     predict.add_argument("--interval", type=float, default=0.9, metavar="P", help="its level (0.9)")
     predict.add_argument("--response", metavar="NAME", help="rank patients by a change in this")
     predict.add_argument("--change", type=float, metavar="X", help="that change, such as -3")

@@ -60,10 +60,9 @@ def predict(given: Namespace) -> None:
     if given.response is None:
         table = result.forecast(given.horizon, given.data, given.interval)
     else:
-        options = {
-            name: getattr(given, name) for name in ("response", "change", "horizon", "since")
-        }
-        table = result.progression(given.data, **options)
+        options = {name: getattr(given, name) for name in ("response", "change", "since")}
+        horizon = 1 if given.horizon is None else given.horizon
+        table = result.progression(given.data, horizon=horizon, **options)
     if not result.converged:
         print(f"Warning: {result.verdict}", file=sys.stderr)
     _show(table, given)

@@ -124,6 +124,11 @@ class Spacing:
         keys = {str(panel.unit): visits.panel.units("A VAR")[source], str(panel.time): times}
         return Visits(panel.assign(keys), subject, position)
 
+    def beyond(self, visits: Visits, responses: list[str]) -> np.ndarray:
+        """Each row's number of steps since its subject's last response."""
+        steps = self._steps(visits)
+        return steps - steps[visits.first + visits.latest(responses)][visits.subject]
+
     def _steps(self, visits: Visits) -> np.ndarray:
         """Each row's number of steps since its subject's first."""
         if not self.grid:

@@ -6,7 +6,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bnpts.data.reading import TableLike
-from bnpts.results import clusters, distribution, held_out, patients, progression, rows, scores
+from bnpts.results import (
+    clusters,
+    distribution,
+    forecast,
+    held_out,
+    patients,
+    progression,
+    rows,
+    scores,
+)
 from bnpts.results.clusters import CredibleBall
 from bnpts.results.distribution import Distribution
 from bnpts.results.draws import Draws, steps
@@ -93,25 +102,32 @@ class Answers:
         """Smoothed rates, relative risks, and the probability that the risk exceeds `threshold`.
 
         Args:
-            reference: the rate that has a risk of 1. By default each time's pooled, smoothed rate.
+            reference: the rate that has a risk of 1. By default each time's pooled, smoothed rate
+                over the rows that have a count.
         """
         return rows.risk(self.draws, threshold, reference, interval)
 
     def forecast(
-        self, horizon: int = 1, table: TableLike | None = None, interval: float = 0.9
+        self, horizon: int | None = None, table: TableLike | None = None, interval: float = 0.9
     ) -> pd.DataFrame:
-        """Each unit's response, and a count's rate, for `horizon` steps after the data.
+        """Each unit's response, and a count's rate, for `horizon` steps after the data, or for one.
 
-        Where nothing in the model tells units apart, all share one forecast, and it has no unit.
-        Covariates are carried forward, and exposures follow a line fitted to each unit's logs.
+        It shows the covariates and exposures that it assumed. Where nothing in the model tells
+        units apart, all share one forecast, and it has no unit. A `mean` or `sd` that the draws
+        cannot estimate is left empty.
 
         Args:
-            table: instead, the rows to forecast, with their covariates and any exposures.
+            table: instead, the rows to forecast, with their covariates and any exposures. Each
+                response has a row for each, in their order. Under a VAR, with a `horizon` as
+                well, they are histories to go on from, as for `predict`.
         """
-        if self.draws.model.kernel.follows_subjects:
-            ahead = self.predict(table, steps(horizon, 1), interval).quantiles
-            return ahead[ahead.step > 0].reset_index(drop=True)
-        return rows.forecast(self.draws, steps(horizon, 1), table, interval)
+        ahead = steps(1 if horizon is None else horizon, 1)
+        if not self.draws.model.kernel.follows_subjects:
+            return forecast.forecast(self.draws, ahead, table, interval)
+        if table is not None and horizon is None:
+            return patients.forecast_rows(self.draws, table, interval)
+        paths = self.predict(table, ahead, interval).quantiles
+        return paths[paths.step > 0].reset_index(drop=True)
 
     def predict(
         self, table: TableLike | None = None, horizon: int = 1, interval: float = 0.9, seed: int = 0
@@ -121,7 +137,7 @@ class Answers:
         Args:
             table: new or known subjects, by default the fitted ones. Baseline covariates alone
                 suffice. Rows after the latest response, with empty responses, give future
-                covariates. Without them, the last known ones are carried forward.
+                covariates. Without them, terms of time such as age go on, and others are held.
         """
         histories = patients.Histories.read(self.draws.model, table, steps(horizon, 0))
         return patients.predict(self.draws, histories, interval, seed)

@@ -16,8 +16,10 @@ from bnpts.modules.weights.latent_sticks import LatentSticks
 from bnpts.numerics import random
 from bnpts.numerics.indexing import sum_by
 from bnpts.results.draws import Draws
-from bnpts.results.rows import carried_to, inputs, read_rows, response_number, row_kernel, unseen
-from bnpts.results.summary import describe
+from bnpts.results.forecast import predicting
+from bnpts.results.new_rows import carried_to, inputs, read_rows, refuse_unknown, row_kernel
+from bnpts.results.rows import response_number
+from bnpts.results.summary import describe, heavy_tailed
 
 ROWS_A_TIME = 200
 EFFORT = 4_000_000
@@ -56,19 +58,15 @@ class Distribution:
                 panel.table.index.to_numpy(),
                 frame.drop(columns=model.kernel.responses, errors="ignore"),
             )
-        self.model, self.interval = unseen(model, panel), interval
+        self.model = predicting(model, panel, self.response, blind=at is None)
+        self.interval = interval
         self.kernel, self.group = row_kernel(self.model), torch.tensor(group)
         self.observed = model.kernel.values(model.kernel.data())[0, :, self.response].numpy()
         some = draws.thinned(max(100, EFFORT // (len(panel) * model.components)))
-        generator = random.seeded(0)
-        self.states = [
-            self.model.project(state, generator) | self.kernel.data()
-            for state in some.batches(len(panel))
-        ]
-        self.weights = [
-            self.model.weights(state).exp().index_select(2, self.model.weights.group)
-            for state in self.states
-        ]
+        self.states, self.weights = [], []
+        for state, log_joint in some.complete(self.model, random.seeded(0)):
+            self.states.append(self.model.parameters_of(state) | self.kernel.data())
+            self.weights.append(log_joint.double().softmax(1))
 
     def density(self, values: ArrayLike | None = None) -> pd.DataFrame:
         """The density or, for counts, the mass. By default at 100 values that span the data."""
@@ -79,7 +77,12 @@ class Distribution:
 
     def mean(self) -> pd.DataFrame:
         means = self._average(lambda state, _, response: self.kernel.expectations(state, response))
-        return self.keys.assign(**describe(means.numpy(), self.interval))
+        table = self.keys.assign(**describe(means.numpy(), self.interval, median=True))
+        if self.kernel.counts_events:
+            table.loc[heavy_tailed(means.numpy(), means.numpy(), rates=True), ["mean", "sd"]] = (
+                np.nan
+            )
+        return table
 
     def quantiles(self, levels: ArrayLike = (0.1, 0.5, 0.9)) -> pd.DataFrame:
         levels = np.atleast_1d(np.asarray(levels, dtype=float))
@@ -133,12 +136,14 @@ def _by_time(draws: Draws, horizon: int) -> Panel:
     size = len(fitted.timeline)
     tables = [fitted.keyed_table()]
     if len(others := np.setdiff1d(np.arange(size + horizon), fitted.times)):
-        tables.append(carried_to(model, others).table)
+        later = carried_to(model, others)
+        refuse_unknown(later.rows(later.times >= size), model.covariates)
+        tables.append(later.table.dropna(subset=model.covariates))
     kernel, table = row_kernel(model), pd.concat(tables, ignore_index=True)
     panel = fitted.like(
         table.dropna(subset=kernel.exposure_column) if kernel.exposure_column else table
     )
-    alike = not (model.by_unit or inputs(model))
+    alike = not (model.by_unit or model.covariates or inputs(model))
     shuffled = pd.Series(panel.times).sample(frac=1, random_state=0)
     return panel.rows(np.sort(shuffled.groupby(shuffled).head(1 if alike else ROWS_A_TIME).index))
 

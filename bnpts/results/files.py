@@ -14,7 +14,7 @@ RISK_ESTIMATES = [
     *("rate", "rate_lower", "rate_upper"),
     *("relative_risk", "relative_risk_lower", "relative_risk_upper", "exceedance"),
 ]
-FITTED_ESTIMATES = ["mean", "sd", "lower", "upper"]
+FITTED_ESTIMATES = ["mean", "median", "sd", "lower", "upper"]
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
@@ -79,4 +79,5 @@ def _censored_estimates(table: pd.DataFrame) -> list[str]:
     """`risk()` and `fitted()` are known by their columns, which outlast a filter or a join."""
     if {"censored", "relative_risk", "exceedance"} <= set(table):
         return [name for name in RISK_ESTIMATES if name in table]
-    return FITTED_ESTIMATES if {"censored", "observed", *FITTED_ESTIMATES} <= set(table) else []
+    fitted = {"censored", "observed"} <= set(table)
+    return [name for name in FITTED_ESTIMATES if fitted and name in table]

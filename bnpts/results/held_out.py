@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import torch
 from scipy import stats
 from scipy.special import logsumexp
 
@@ -11,8 +12,11 @@ from bnpts.data.panel import Panel
 from bnpts.data.reading import TableLike
 from bnpts.data.visits import Visits
 from bnpts.errors import InputError
-from bnpts.results import rows
+from bnpts.models.mixture import Mixture
+from bnpts.numerics import random
 from bnpts.results.draws import Draws
+from bnpts.results.forecast import simulate
+from bnpts.results.new_rows import row_kernel
 from bnpts.results.patients import Histories, predict, var_kernel
 from bnpts.results.summary import levels_of
 
@@ -72,7 +76,7 @@ def _figures(
 def _score_rows(
     draws: Draws, panel: Panel, interval: float
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    model, kernel = draws.model, rows.row_kernel(draws.model)
+    model, kernel = draws.model, row_kernel(draws.model)
 
     def cells(panel: Panel, name: str) -> pd.DataFrame:
         exposure = kernel.exposure(panel)
@@ -87,16 +91,33 @@ def _score_rows(
     if not len(panel):
         raise InputError("The table has no response to score.")
     figures = []
-    for part, found in rows.simulate(draws, panel):
-        for number, name in enumerate(kernel.responses):
-            keys, samples = cells(part.rows, name), found[name] / kernel.exposure(part.rows)
-            log_density = rows.log_predictive(draws, part, number)
+    for number, name in enumerate(kernel.responses):
+        for part, values, _, _ in simulate(draws, panel, number, blind=True):
+            keys, samples = cells(part.rows, name), values / kernel.exposure(part.rows)
+            log_density = _log_predictive(draws, part, number)
             figures.append(
                 keys.assign(**_figures(samples, keys.value.to_numpy(), log_density, interval))
             )
     past = pd.concat([cells(model.rows, name) for name in kernel.responses])
     tracked = model.panel.unit is not None and model.panel.time is not None
     return pd.concat(figures, ignore_index=True), past if tracked else None
+
+
+def _log_predictive(draws: Draws, model: Mixture, response: int) -> np.ndarray:
+    """(draw, row): the log density of one response of the rows attached to `model`."""
+    kernel, generator, found = row_kernel(model), random.seeded(0), []
+    y = torch.from_numpy(model.rows.numbers(kernel.responses[response]))[None]
+    # A lone response is scored as it was fitted, which for a rounded one is by its interval.
+    seeing = model.on(model.rows).kernel if len(kernel.responses) == 1 else None
+    for state in draws.for_partitions.batches(len(model.rows)):
+        state = model.project(state, generator)
+        if seeing is None:
+            table = kernel.log_margin(state | kernel.data(), y, response)
+        else:
+            table = seeing.log_observed(state | seeing.data())
+        log_weights = model.weights(state).index_select(2, model.weights.group)
+        found.append((log_weights + table).logsumexp(1))
+    return torch.cat(found).numpy()
 
 
 def _score_subjects(

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from bnpts.data.continuation import continue_covariate
 from bnpts.data.panel import Panel
 from bnpts.data.reading import TableLike
 from bnpts.data.table import holds_numbers, is_missing
@@ -19,8 +20,9 @@ from bnpts.modules.part import ALLOCATIONS
 from bnpts.numerics import random
 from bnpts.numerics.gaussian import correlated
 from bnpts.numerics.indexing import columns, take
-from bnpts.results.draws import Draws
+from bnpts.results.draws import Draws, steps
 from bnpts.results.membership import membership
+from bnpts.results.new_rows import ORDER, refuse_unknown
 from bnpts.results.summary import describe
 
 MAX_VALUES = 50_000_000
@@ -43,7 +45,8 @@ class Histories:
         )
         visits = Visits.of(kernel.arrange(panel, horizon))
         past = visits.position <= visits.latest(kernel.responses)[visits.subject]
-        return cls(visits.panel.rows(past), visits.panel.rows(~past), horizon, notes)
+        future = _with_covariates(model, panel, visits.panel.rows(~past))
+        return cls(visits.panel.rows(past), future, horizon, notes)
 
 
 @dataclass(repr=False)
@@ -144,6 +147,19 @@ def predict(draws: Draws, histories: Histories, interval: float = 0.9, seed: int
     return Prediction(draws, model, histories, values, first, centres, deviations, interval)
 
 
+def forecast_rows(draws: Draws, table: TableLike, interval: float) -> pd.DataFrame:
+    """For each response, each of the table's rows. Any before the latest visit is empty."""
+    model, kernel = draws.model, var_kernel(draws.model)
+    frame = model.panel.read_table(table)
+    panel, _ = _complete(model, frame.assign(**{ORDER: np.arange(len(frame))}))
+    visits = Visits.of(panel)
+    horizon = int(kernel.spacing.beyond(visits, kernel.responses).max())
+    paths = predict(draws, Histories.read(model, table, steps(horizon, 0)), interval).quantiles
+    asked = panel.keys().set_axis(panel.column(ORDER).to_numpy()).loc[np.arange(len(frame))]
+    keys = pd.DataFrame({"response": kernel.responses}).merge(asked, how="cross")
+    return keys.merge(paths, how="left")[paths.columns]
+
+
 def var_kernel(model: Mixture) -> VARKernel:
     if not isinstance(model.kernel, VARKernel):
         raise InputError(
@@ -185,6 +201,23 @@ def _complete(model: Mixture, table: pd.DataFrame) -> tuple[Panel, list[str]]:
             panel = panel.assign({name: usual})
             notes.append(f"The table has no {name}, so it is held at its usual value, {usual}.")
     return panel, notes
+
+
+def _with_covariates(model: Mixture, given: Panel, future: Panel) -> Panel:
+    """The `future` visits that are not among the `given` rows, with their covariates continued."""
+    if not len(future):
+        return future
+    keys = pd.MultiIndex.from_frame(future.keys())
+    others = model.panel.rows(~model.panel.units("").isin(given.units("")))
+    known = others.then(given)
+    for name in set(model.kernel.columns()) - {given.unit, given.time}:
+        stated = given.keys()[~is_missing(given.column(name))]
+        added = ~keys.isin(pd.MultiIndex.from_frame(stated))
+        if added.any():
+            values = continue_covariate(name, known, future).to_numpy()
+            future = future.assign({name: np.where(added, values, future.column(name))})
+    refuse_unknown(future, model.kernel.columns())
+    return future
 
 
 def _with_earlier_visits(fitted: Panel, panel: Panel) -> Panel:

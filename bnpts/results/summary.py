@@ -40,6 +40,17 @@ def describe(draws: np.ndarray, interval: float, median: bool = False) -> dict[s
     return centre | {"sd": draws.std(0), "lower": lower, "upper": upper}
 
 
+def heavy_tailed(means: np.ndarray, samples: np.ndarray, rates: bool) -> np.ndarray:
+    """Where a few of the draws would decide the average of `means`.
+
+    They are conditional means of `samples`, so they cannot vary much more than those do in the bulk
+    unless their tail is heavy. A rate's mean is good enough if they vary by less than the rate.
+    """
+    lower, median, upper = np.quantile(samples, [0.05, 0.5, 0.95], axis=0)
+    bulk = (upper - lower) / 3.29  # a Normal's standard deviation
+    return means.std(0) > np.maximum(3 * bulk, (1 if rates else 1e-9) * abs(median))
+
+
 def summarise(named: Mapping[str, np.ndarray], diagnosis: pd.DataFrame, interval: float) -> Summary:
     pooled = np.stack([draws.ravel() for draws in named.values()], 1)
     return Summary(pd.DataFrame(describe(pooled, interval), diagnosis.index).join(diagnosis))

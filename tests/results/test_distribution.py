@@ -7,7 +7,7 @@ from scipy import stats
 import bnpts
 from bnpts.data.panel import Panel
 from bnpts.numerics import random
-from bnpts.results import rows
+from bnpts.results import new_rows
 from bnpts.results.draws import Draws
 from tests import designs
 
@@ -43,7 +43,7 @@ def test_sticks_ahead_follow_the_closed_form_and_forget_their_past(generator):
     model = bnpts.Mixture(weights, designs.normal()).bind(Panel.read(designs.table(), time="time"))
     state = model.parameters_of(model.draw_prior(20_000, generator))
     state["sticks"][..., -1] = 1.5
-    ahead = model.on(rows.read_rows(model, pd.DataFrame({"time": [64]})))
+    ahead = model.on(new_rows.read_rows(model, pd.DataFrame({"time": [64]})))
     projected = ahead.project(state, generator)
     torch.testing.assert_close(projected["sticks"][..., :4], state["sticks"])
     xi = ahead.weights(projected)[:, 0].exp()

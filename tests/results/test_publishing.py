@@ -59,7 +59,7 @@ def page(result, **asked):
 
 @pytest.mark.parametrize("answer", ["risk", "fitted"])
 def test_export_leaves_out_the_estimates_of_censored_rows(disease, answer, tmp_path):
-    table = getattr(disease, answer)().assign(mine=1.5)
+    table = getattr(disease, answer)().query("observed").reset_index(drop=True).assign(mine=1.5)
     estimates = table.columns[4:-1]
     written = pd.read_csv(bnpts.export(table, tmp_path / "a.csv"))
     assert written[estimates].isna().eq(table.censored, axis=0).all(axis=None)
