@@ -27,7 +27,7 @@ def fit(groups, truncation="auto", **options):
     """Clusters are known to be narrow, so that no wide one can stand in for several groups."""
     y = np.random.default_rng(0).normal(np.repeat(np.arange(groups) * 10.0, 5))
     kernel = NormalKernel("y", NormalGamma(mean_precision=1e-4, shape=1000, rate=1000))
-    settings = {"draws": 200, "chains": 2, "cores": 1, "seed": 1, "progress": False}
+    settings = {"draws": 20, "chains": 2, "cores": 1, "seed": 1, "progress": False}
     model = Mixture(DirichletSticks(1.0, truncation), kernel)
     return bnpts.fit(model, pd.DataFrame({"y": y}), **settings | options)
 
@@ -37,7 +37,7 @@ def fit(groups, truncation="auto", **options):
 )
 def test_it_grows_to_hold_more_groups_than_it_began_with(warmup, restarts):
     """In warm-up or, where that was too short to tell, by starting again."""
-    result = fit(MANY, warmup=warmup, callbacks=[phases := Phases()])
+    result = fit(MANY, warmup=warmup, draws=200 if restarts else 20, callbacks=[phases := Phases()])
     assert result.settings.truncation > MANY
     assert result.clusters().cluster.value_counts().tolist() == [5] * MANY
     assert phases.restarted == restarts

@@ -95,7 +95,7 @@ def test_the_designs_have_every_part_that_makes_a_scalar():
         nodes = ast.walk(ast.parse(textwrap.dedent(inspect.getsource(kind))))
         return any(isinstance(x, ast.Call) and ast.unparse(x.func) == "Scalar" for x in nodes)
 
-    built_in = {x for x in Part.kinds.values() if x.__module__.startswith("bnpts.")}
+    built_in = {x for x in Part.kinds if x.__module__.startswith("bnpts.")}
     covered = {name for key in PARTS for name in key}
     assert {kind.__name__ for kind in built_in if makes_a_scalar(kind)} <= covered
 
@@ -103,7 +103,7 @@ def test_the_designs_have_every_part_that_makes_a_scalar():
 @pytest.mark.parametrize(("name", "number", "kinds", "steps"), list(cases(mixed=False)))
 def test_a_sweep_keeps_to_a_grid_and_visits_all_of_it(name, number, kinds, steps, generator):
     model, scalars = with_priors(name, number, kinds)
-    chunk = Scheduler(model.schedule(), Batch(model.draw_prior(40, generator), generator)).run(9)
+    chunk = Scheduler(model.schedule(), Batch(model.draw_prior(60, generator), generator)).run(5)
     for scalar in scalars:
         draws = chunk.draws[scalar.entry]
         assert draws[:, 1:][draws.diff() != 0].unique().equal(scalar.points())

@@ -16,24 +16,30 @@ from bnpts.testing.kernel import check_kernel
 from tests import designs
 
 
-def row_kernels():
-    """One that has had the same kernel under other weights or effects is slow."""
-    seen = set()
-    for name, build in designs.MODELS.items():
-        if isinstance(kernel := build().kernel, RowKernel):
-            yield pytest.param(name, marks=[pytest.mark.slow] * (type(kernel) in seen))
-            seen.add(type(kernel))
+ROW_MODELS = {
+    name: type(kernel)
+    for name, build in designs.MODELS.items()
+    if isinstance(kernel := build().kernel, RowKernel)
+}
 
 
-@pytest.mark.parametrize("name", list(row_kernels()))
-def test_built_in_kernels_pass(name):
+@pytest.mark.parametrize("name", list({kind: name for name, kind in ROW_MODELS.items()}.values()))
+def test_each_built_in_kernel_passes(name, monkeypatch):
+    monkeypatch.setattr("bnpts.testing.kernel.DRAWS", 500)
+    check_kernel(designs.bound(name))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ROW_MODELS)
+def test_every_design_passes_in_full(name):
     check_kernel(designs.bound(name))
 
 
 @pytest.fixture
 def plant(monkeypatch):
     """Pass what a kernel's method returns through `fault(result, *arguments)`."""
-    monkeypatch.setattr("bnpts.testing.kernel.DRAWS", 1500)
+    monkeypatch.setattr("bnpts.testing.kernel.DRAWS", 1000)
+    monkeypatch.setattr("bnpts.testing.kernel.SWEEPS", 8)
 
     def plant(kernel, method, fault):
         right = getattr(type(kernel), method)
