@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -31,10 +31,17 @@ def plain(name: str) -> str:
     return re.sub(r"^0+(?=.)|(?<=\d)\.0$", "", name)
 
 
-def by_plain(names: Iterable[str]) -> dict[str, list[str]]:
+def _bare(name: str) -> str:
+    """Without accents, apostrophes and the points that end words, too."""
+    return re.sub(
+        "[\u0300-\u036f'\u2019]|\\.(?!\\d)", "", unicodedata.normalize("NFD", plain(name))
+    )
+
+
+def by_plain(names: Iterable[str], form: Callable[[str], str] = plain) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for name in names:
-        found.setdefault(plain(name), []).append(name)
+        found.setdefault(form(name), []).append(name)
     return found
 
 
@@ -70,7 +77,8 @@ def refuse_twins(ids: pd.Series, moments: np.ndarray) -> None:
     if pd.api.types.is_numeric_dtype(ids):
         return
     text = ids.astype(str).reset_index(drop=True)
-    for twins in [names for names in by_plain(text.unique()).values() if len(names) > 1][:20]:
+    alike = by_plain(text.unique(), _bare).values()
+    for twins in [names for names in alike if len(names) > 1][:20]:
         own = pd.DataFrame({"id": text, "moment": moments})[text.isin(twins)].drop_duplicates()
         if not own.moment.duplicated().any():
             raise InputError(

@@ -125,3 +125,9 @@ def test_too_many_rows_are_refused_in_any_form(tmp_path, monkeypatch):
     for source in rows, tmp_path / "t.csv", tmp_path / "t.pq":
         with pytest.raises(InputError, match="3 rows, and the limit is 2"):
             Panel.read(source)
+
+
+@pytest.mark.parametrize("twin", ["St. Mary\u2019s", "St Mary's", "St. Märy's", "St. Mary's."])
+def test_ids_that_differ_by_punctuation_or_accents_are_not_two_units(twin, tmp_path):
+    with pytest.raises(InputError, match="never at the same time"):
+        read(tmp_path, f"u,t,y\nSt. Mary's,1,5\n{twin},2,6\n")
