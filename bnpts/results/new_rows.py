@@ -5,13 +5,13 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
-from bnpts.data.continuation import continue_covariate, growth
 from bnpts.data.panel import Panel
 from bnpts.data.reading import TableLike
 from bnpts.data.table import is_missing
 from bnpts.errors import InputError, listing
 from bnpts.models.mixture import Mixture
 from bnpts.modules.kernels.rows import RowKernel
+from bnpts.results.continuation import continue_covariate, growth
 
 ORDER = "<order>"
 """The column that holds each row's place in the user's table."""

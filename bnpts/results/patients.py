@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import torch
 
-from bnpts.data.continuation import continue_covariate
 from bnpts.data.panel import Panel
 from bnpts.data.reading import TableLike
 from bnpts.data.table import holds_numbers, is_missing
@@ -20,6 +19,7 @@ from bnpts.modules.part import ALLOCATIONS
 from bnpts.numerics import random
 from bnpts.numerics.gaussian import correlated
 from bnpts.numerics.indexing import columns, take
+from bnpts.results.continuation import continue_covariate
 from bnpts.results.draws import Draws, steps
 from bnpts.results.membership import membership
 from bnpts.results.new_rows import ORDER, refuse_unknown

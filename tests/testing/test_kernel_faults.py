@@ -15,7 +15,6 @@ from bnpts.testing import check_model
 from bnpts.testing.kernel import check_kernel
 from tests import designs
 
-
 ROW_MODELS = {
     name: type(kernel)
     for name, build in designs.MODELS.items()
