@@ -108,6 +108,11 @@ def _parser() -> argparse.ArgumentParser:
     report = command("report", "write a run's HTML report")
     report.add_argument("--out", metavar="FILE", help="by default report.html in the run's folder")
     report.add_argument("--geojson", metavar="FILE", help="the areas' outlines, for a risk map")
+    report.add_argument("--key", metavar="NAME", help="the outlines' property that holds the ids")
+    report.add_argument(
+        "--unit", dest="units", action="append", default=[], metavar="ID",
+        help="show this unit's own history and forecast; repeat it for several",
+    )  # fmt: skip
 
     simulate = command(
         "simulate", "draw responses for a config's table from the prior", config=True

@@ -1,10 +1,13 @@
 """What each command does: one call of the Python API, and its output."""
 
+import json
 import sys
+import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
+from pathlib import Path
 
 import pandas as pd
 
@@ -14,7 +17,9 @@ from bnpts.app.config import Config, parse
 from bnpts.app.outputs import write_outputs
 from bnpts.errors import InputError
 from bnpts.fitting.folder import REPORT
-from bnpts.results.files import refuse_existing, user_path
+from bnpts.results.files import refuse_existing, user_path, write_file
+
+REPORT_OPTIONS = "report.json"
 
 
 def read_overrides(words: list[str]) -> dict[str, object]:
@@ -45,7 +50,7 @@ def resume(given: Namespace) -> None:
         result = bnpts.resume(given.run, executor=executor, **options)
     folder = user_path(given.run)
     if not (folder / REPORT).exists():  # a new result takes the tables and report of the old away
-        write_outputs(bnpts.load(folder), folder)
+        _renew_outputs(folder)
     _finish(result, given.run)
 
 
@@ -75,7 +80,11 @@ def compare(given: Namespace) -> None:
 def report(given: Namespace) -> None:
     result, run = _load(given), user_path(given.run)
     path = given.out or (run / REPORT if run.is_dir() else run.with_suffix(".html"))
-    print(result.report(path, given.geojson))
+    geojson = given.geojson and str(user_path(given.geojson).resolve())
+    options = {"geojson": geojson, "key": given.key, "units": given.units}
+    print(result.report(path, **options))
+    if path == run / REPORT:
+        write_file(run / REPORT_OPTIONS, json.dumps(options).encode())
 
 
 def simulate(given: Namespace) -> None:
@@ -92,6 +101,17 @@ def sweep(given: Namespace) -> None:
     if table.error.notna().all():
         raise InputError(f"Every trial failed. The first: {table.error.iloc[0]}")
     print(_text(table.drop(columns="error")))
+
+
+def _renew_outputs(folder: Path) -> None:
+    """The report is made as `bnpts report` last made it."""
+    result = write_outputs(bnpts.load(folder), folder)
+    if (folder / REPORT_OPTIONS).exists():
+        try:
+            result.report(folder / REPORT, **json.loads((folder / REPORT_OPTIONS).read_bytes()))
+        except ValueError as error:
+            remedy = "Run `bnpts report` for its map and units."
+            warnings.warn(f"The new report is a plain one. {error} {remedy}", stacklevel=1)
 
 
 def _load(given: Namespace) -> bnpts.Result:

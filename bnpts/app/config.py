@@ -19,6 +19,7 @@ from bnpts.data.files import TableFile
 from bnpts.errors import InputError, listing
 from bnpts.fitting.fit import fit
 from bnpts.gibbs import Callback
+from bnpts.results import storage
 from bnpts.results.files import user_path, write_file
 from bnpts.results.result import Result
 
@@ -83,7 +84,9 @@ class Config:
         config = Config.read(self, {"seed": secrets.randbits(32) if seed is None else seed})
         arguments: dict[str, Any] = config.arguments() | settings | {"out": out}
         arguments["callbacks"] = [_Record(config, out), *arguments["callbacks"]]
-        return write_outputs(fit(**arguments), out)
+        result = fit(**arguments)
+        # On a full disk the tables would fail too, and take the unsaved draws with them.
+        return write_outputs(result, out) if (out / storage.FILE_NAME).exists() else result
 
     def text_of(self, key: str) -> str:
         """The value at a dotted key, on one line and without what is left to its default."""

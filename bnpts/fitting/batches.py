@@ -13,6 +13,7 @@ import loky
 import torch
 from torch.utils._pytree import tree_map
 
+from bnpts.fitting.memory import is_replayed
 from bnpts.fitting.plan import Plan, local_processes, table_size
 from bnpts.fitting.workers import start_pool
 from bnpts.gibbs import Batch, Chunk, Schedule, Scheduler, Step
@@ -45,8 +46,7 @@ class Batches:
         self._away: dict[int, Future[bytes]] = {}
 
     def load(self, batches: list[Batch]) -> None:
-        # Several batches on a GPU each fill it, and then launching kernels costs nothing beside.
-        replayed = self.plan.device.type == "cuda" and len(batches) == 1
+        replayed = is_replayed(batches, self.plan.device)
         capture = CudaGraphs(batches[0].generator) if replayed else lambda sweep: sweep
         self.schedulers = [Scheduler(self.steps, b, self.model.record, capture) for b in batches]
         self._job = b""

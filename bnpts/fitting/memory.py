@@ -1,6 +1,7 @@
 """What a run will need, so that one that cannot fit is refused before it starts."""
 
 import math
+from collections.abc import Sized
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from bnpts.models.mixture import Mixture
 
 WORKER_BYTES = 400_000_000
 """A process with its libraries loaded."""
+GRAPHS = 16
+"""About how many kinds of sweep a run has, by phase and by the steps that are due."""
 KEPT_DRAWS = 10_000
 FEWEST_KEPT = 200
 KEPT_BYTES = 400_000_000
@@ -31,11 +34,23 @@ class Footprint:
 
     @classmethod
     def of(cls, model: Mixture) -> "Footprint":
-        table, own = model.components * len(model.items), 8 * model.kernel.footprint()
-        sticks = model.components * model.weights.groups
+        table, own = model.components * len(model.items), model.kernel.footprint()
+        sticks, effects = model.components * model.weights.groups, model.kernel.effects
+        working = 2 * table + model.weights.footprint() + own
+        working += sum(effect.footprint(model.components) for effect in effects)
+        held = own + sum(effect.footprint(0) for effect in effects)
+        state = len(model.items) + sticks + held // 4
         values = sum(math.prod(map(len, each.axes.values())) for each in model.variables())
-        state = 8 * (len(model.items) + sticks) + own // 4
-        return cls(16 * table + 160 * sticks + own, state, 8 * values)
+        return cls(8 * working, 8 * state, 8 * values)
+
+    @property
+    def replayed(self) -> int:
+        """`working`, where sweeps are CUDA graphs.
+
+        Their pool keeps a sweep's temporaries while the next kind of sweep has its first, plain
+        run. Each graph also keeps a state as its input and one as its output.
+        """
+        return 2 * self.working + 2 * GRAPHS * self.state
 
     def kept(self, chains: int, draws: int | None) -> int:
         """How many draws a chain keeps: all that were asked for, or else what fits a budget."""
@@ -43,7 +58,8 @@ class Footprint:
 
     def batches_at_once(self, batches: list[int], device: torch.device) -> int:
         """How many fit in memory side by side. It affects the speed, and never the draws."""
-        held, each = self.state * sum(batches), self.working * max(batches)
+        working = self.replayed if is_replayed(batches, device) else self.working
+        held, each = self.state * sum(batches), working * max(batches)
         free = available(device)
         if held + each > free:
             raise InputError(
@@ -60,6 +76,11 @@ class Footprint:
                 f"The draws need about {_gb(needed)} of memory, and {_gb(free)} is free. Use "
                 "fewer `chains`, or fewer `draws` with a larger `thin`."
             )
+
+
+def is_replayed(batches: Sized, device: torch.device) -> bool:
+    """Several batches on a GPU each fill it, and then launching kernels costs nothing beside."""
+    return device.type == "cuda" and len(batches) == 1
 
 
 def available(device: torch.device) -> int:

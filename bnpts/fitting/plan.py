@@ -1,4 +1,4 @@
-"""Automatic choices. They follow from the problem's size, never from timing, so a seed repeats."""
+"""Automatic choices. They follow from the problem's size, never from timing, so they repeat."""
 
 import math
 import multiprocessing
@@ -71,7 +71,7 @@ def make_plan(
         cores = cores if remote else 1
         chains = chains or cores * 2 ** int(np.clip(math.log2(10 * CUDA_FROM / table), 2, 11))
         memory = SMALL_GPU if remote else torch.cuda.get_device_properties(device).total_memory
-        room = memory // 3 // footprint.working
+        room = min(memory // 3 // footprint.working, memory * 2 // 3 // footprint.replayed)
     else:
         sticks = model.components * model.weights.groups
         room = min(BATCH_BYTES // footprint.working, TABLE_BUDGET // sticks)

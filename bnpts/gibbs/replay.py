@@ -55,12 +55,30 @@ class CudaGraphs:
         if self.failure is not None:
             raise self.failure
         gc.collect()  # an old graph that was destroyed while recording would spoil this one
-        graph = torch.cuda.CUDAGraph()
-        graph.register_generator_state(self.generator)
+        graph = self._new_graph()
         try:
             # The outer context restores the stream even if the recording cannot be ended.
             with torch.cuda.stream(self.stream), torch.cuda.graph(graph, self.pool, self.stream):
                 return call(), graph.replay
         except RuntimeError as error:
             self.failure = error
+            if torch.__version__ < "2.13":
+                self._release_generators()
             raise
+
+    def _new_graph(self) -> torch.cuda.CUDAGraph:
+        graph = torch.cuda.CUDAGraph()
+        if torch.__version__ < "2.14":  # later ones register a generator when it is first used
+            graph.register_generator_state(self.generator)
+        return graph
+
+    def _release_generators(self) -> None:
+        """A failed recording leaves this generator and the default one unable to draw outside it.
+
+        Only a recording that ends well releases them, so make a trivial one.
+        """
+        graph, scratch = self._new_graph(), torch.empty(1, device=self.generator.device)
+        with torch.cuda.stream(self.stream):
+            graph.capture_begin()
+            scratch.zero_()
+            graph.capture_end()

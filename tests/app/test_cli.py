@@ -1,3 +1,4 @@
+import json
 import signal
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pytest
 
 import bnpts
 from bnpts.app.cli import main
+from tests import designs
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 SHORT = ["warmup=20", "--draws", "20", "--chains=2", "thin=1", "progress=false"]
@@ -91,6 +93,29 @@ def test_resume_writes_tables_and_a_report_only_for_a_new_result():
     assert {Path("run/earlier/1", name).read_text() for name in names} == {"mine"}
     expected = bnpts.load("run").summary()["mean"].tolist()
     assert pd.read_csv("run/tables/summary.csv")["mean"].tolist() == pytest.approx(expected)
+
+
+def test_every_path_may_start_at_home_and_a_new_report_keeps_its_options(tmp_path, monkeypatch):
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    designs.table().to_csv(home / "t.csv", index=False)
+    square = {"type": "Polygon", "coordinates": [[[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]]]}
+    features = [{"properties": {"code": area}, "geometry": square} for area in "abcdefg"]
+    (home / "a.json").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    model = "Mixture(DirichletSticks(truncation=3), PoissonKernel('cases', 'people'))"
+    (home / "c.yaml").write_text(f"data: ~/t.csv\nunit: unit\ntime: time\nmodel: {model}")
+    assert run("fit", "--config=~/c.yaml", "--out=~/run", *SHORT) == 0
+    assert run("predict", "~/run", "--out=~/ahead.csv") == 0
+    assert run("predict", "~/run", "--out=~/ahead.csv") == 2
+    plain = (home / "run/report.html").read_text().count("<img")
+    assert run("report", "~/run", "--geojson=~/a.json", "--key", "code", "--unit", "a") == 0
+    figures = (home / "run/report.html").read_text().count("<img")
+    assert run("resume", "~/run", "--draws", 25) == 0
+    assert (home / "run/report.html").read_text().count("<img") == figures > plain
+    assert bnpts.load(bnpts.load("~/run").save("~/copy.nc")).settings.draws == 25
+    (home / "t.csv").write_text("changed")
+    assert run("resume", "~/run") == 2
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]
 
 
 def test_a_simulated_table_can_be_fitted():

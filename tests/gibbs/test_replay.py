@@ -1,9 +1,11 @@
 """A CUDA graph repeats recorded operations on fixed buffers. A tape does the same on a CPU."""
 
 from functools import partial
+from unittest.mock import MagicMock
 
 import pytest
 import torch
+from torch.torch_version import TorchVersion
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -85,3 +87,23 @@ def test_a_step_that_reads_a_value_still_runs_on_cuda():
     scheduler = Scheduler(Schedule([Step("x", move)]), batch, capture=CudaGraphs(generator))
     with pytest.warns(UserWarning, match="slower"):
         assert len(scheduler.run(5).draws["x"].unique()) == 10
+    assert torch.randn(2, device="cuda").isfinite().all()  # the default generator works too
+
+
+@pytest.mark.parametrize(
+    ("version", "registered", "recordings"),
+    [("2.11.0+cu130", 2, 1), ("2.13.0", 1, 0), ("2.14.1", 0, 0)],
+)
+def test_a_failed_recording_is_cleared_up_as_each_pytorch_needs(
+    version, registered, recordings, monkeypatch, generator
+):
+    monkeypatch.setattr(torch, "__version__", TorchVersion(version))
+    for name in ("CUDAGraph", "Stream", "stream", "graph_pool_handle"):
+        monkeypatch.setattr(torch.cuda, name, MagicMock())
+    monkeypatch.setattr(torch.cuda, "graph", MagicMock(side_effect=RuntimeError("it waits")))
+    sweep = CudaGraphs(generator)(lambda state, scales, done: done + 1)
+    with pytest.warns(UserWarning, match="slower: it waits"):
+        assert [sweep({}, {}, torch.tensor(i)).item() for i in range(3)] == [1, 2, 3]
+    graph = torch.cuda.CUDAGraph.return_value
+    assert graph.register_generator_state.call_count == registered
+    assert graph.capture_end.call_count == recordings

@@ -101,5 +101,9 @@ class Effect(Part):
         """Dispersed values near a rough fit to `residual` (chain, row, response)."""
         raise NotImplementedError
 
+    def footprint(self, components: int) -> int:
+        """About how many numbers a chain holds at once for it, beyond a few a row."""
+        return 0
+
     def moves(self, likelihood: Likelihood) -> Moves:
         raise NotImplementedError

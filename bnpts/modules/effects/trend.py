@@ -124,6 +124,9 @@ class Trend(Effect):
         path = Variable(self.path, {"time": self.labels}, monitored=False)
         return [*self.level.variables(), *self.slope.variables(), path]
 
+    def footprint(self, components: int) -> int:
+        return 6 * len(self.labels) ** 2
+
     def priors(self) -> dict[str, str]:
         return self.level.priors() | self.slope.priors()
 

@@ -109,6 +109,10 @@ class UnitEffect(Effect):
     def variables(self) -> list[Variable]:
         return [variable for scalar in self.scalars() for variable in scalar.variables()]
 
+    def footprint(self, components: int) -> int:
+        """The paths cover every unit and time, and a jump weighs each row under every atom."""
+        return 18 * self.shape[0] * self.shape[1] + 5 * components * len(self.cell) * self.drifts
+
     def priors(self) -> dict[str, str]:
         return {scalar.entry: str(scalar) for scalar in self.scalars()}
 

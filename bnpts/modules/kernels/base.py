@@ -104,7 +104,7 @@ class Kernel(Part):
         raise NotImplementedError
 
     def footprint(self) -> int:
-        """About how many numbers a chain holds at once while it updates atoms and effects."""
+        """About how many numbers a chain holds at once while it updates the atoms."""
         return 15 * sum(value.numel() for value in self.data().values())
 
     def entries(self) -> list[str]:

@@ -63,6 +63,9 @@ class BinomialKernel(CountKernel):
     def to_link(self, rates: np.ndarray) -> np.ndarray:
         return special.logit(rates)
 
+    def footprint(self) -> int:
+        return super().footprint() + 2 * self.components * self.y.numel()
+
     def mean(self, location: Tensor) -> Tensor:
         return location.sigmoid()
 

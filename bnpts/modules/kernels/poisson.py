@@ -66,6 +66,9 @@ class PoissonKernel(CountKernel):
         """A censored row's response is only a guide for proposals: its interval is the datum."""
         return super().data() | {self.intervals: self.bounds[None].clamp(max=1e18)}
 
+    def footprint(self) -> int:
+        return super().footprint() + 14 * self.components * len(self.hidden)
+
     def mean(self, location: Tensor) -> Tensor:
         return location.exp()
 

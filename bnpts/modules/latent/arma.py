@@ -54,6 +54,9 @@ class ARMA(Process):
         self.keep(lags=abs(np.subtract.outer(np.arange(self.times), np.arange(self.times))))
         return positions
 
+    def footprint(self) -> int:
+        return 7 * self.times
+
     def scalars(self) -> list[Scalar]:
         return [*self.ar, *self.ma]
 

@@ -31,6 +31,10 @@ class Process(Part):
         self.times = len(items.points)
         return items.times
 
+    def footprint(self) -> int:
+        """The further numbers that it holds for each value of a path, if its law is dense."""
+        return 0
+
     def scalars(self) -> list[Scalar]:
         """Its hyperparameters."""
         return []

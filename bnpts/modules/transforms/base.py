@@ -35,6 +35,10 @@ class Transform(Part):
     def attach(self, times: int, per_time: int) -> None:
         self.times, self.per_time = times, per_time
 
+    def footprint(self) -> int:
+        """The numbers that it holds for each value of a path, to invert the Beta's CDF."""
+        return 380
+
     def start(self, chains: int, generator: Generator) -> State:
         return start_scalars(self.scalars(), chains, generator, 0.1, 10)
 

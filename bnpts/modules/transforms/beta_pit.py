@@ -26,6 +26,9 @@ class BetaPIT(Transform):
     def scalars(self) -> list[Scalar]:
         return [self.alpha]
 
+    def footprint(self) -> int:
+        return 0
+
     def shapes(self, state: State, sticks: int) -> tuple[Tensor, Tensor]:
         alpha = self.alpha(state)[:, None, None]
         return torch.ones_like(alpha), alpha

@@ -102,6 +102,10 @@ class Weights(Part):
         """The log weights (chain, component, group)."""
         return break_sticks(*self.log_sticks(state))
 
+    def footprint(self) -> int:
+        """About how many numbers a chain holds at once while it updates the sticks."""
+        return 20 * self.components * self.groups
+
     def within_reach(self) -> Tensor:
         """The components that each item may take: a mask that broadcasts to (component, item)."""
         return self.anchor == 0

@@ -64,6 +64,10 @@ class LatentSticks(Weights):
         self.keep(group=group)
         self.blocks = Blocks(group, self.groups).to(self.anchor.device)
 
+    def footprint(self) -> int:
+        each = 40 + self.process.footprint() + self.transform.footprint()
+        return each * self.components * self.groups
+
     def units(self) -> pd.Index | None:
         return self.process.units()
 

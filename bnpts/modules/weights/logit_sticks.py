@@ -128,6 +128,9 @@ class LogitSticks(Weights):
             changed, 0
         )
 
+    def footprint(self) -> int:
+        return 40 * self.components * self.groups
+
     def priors(self) -> dict[str, str]:
         words = coefficients.describe(self.sticks, self.design.terms, self.root.cpu().numpy()[None])
         return {

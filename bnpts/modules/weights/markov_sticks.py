@@ -31,6 +31,9 @@ class MarkovSticks(Weights):
         self.groups = len(items.points)
         self.keep(group=items.times)
 
+    def footprint(self) -> int:
+        return 18 * PARTICLES * self.components * self.groups
+
     def advance(
         self, state: State, previous: Tensor | None, shape: torch.Size, generator: Generator
     ) -> Tensor:
