@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import bnpts
+from bnpts.results import migration
 
 RUNS = sorted(path.parent for path in (Path(__file__).parent / "fixtures").glob("*/*/result.nc"))
 each_run = pytest.mark.parametrize("run", RUNS, ids=lambda path: f"{path.parent.name}-{path.name}")
@@ -33,3 +34,23 @@ def test_a_checkpoint_goes_on(run, tmp_path):
     after = bnpts.resume(shutil.copytree(run, tmp_path / "run"), draws=25, progress=False).posterior
     assert after.sizes["draw"] == 25
     assert after.isel(draw=slice(before.sizes["draw"])).equals(before)
+
+
+def test_an_old_result_keeps_the_model_and_the_reading_that_it_had(tmp_path):
+    """Today its ties are rounding, `None` is missing, `10%` is a number and a total is refused."""
+    run = shutil.copytree(Path(__file__).parent / "fixtures/format-1/scores", tmp_path / "run")
+    bnpts.resume(run, draws=20, progress=False)
+    model = bnpts.load(run).model
+    terms = ["treatment[T.Low]", "treatment[T.None]", "share[T.20%]"]
+    assert model.kernel.effects[0].design.terms == terms
+    assert not len(model.kernel.intervals)
+    assert "All areas" in set(model.panel.table.region)
+    assert "nurse" in model.panel.table
+
+
+def test_an_old_exp10_stays_the_tenth_power_that_was_fitted():
+    effect = {"class": "Regression", "arguments": {"formula": "z + exp10(log(x) + 1)"}}
+    other = {"class": "PoissonKernel", "arguments": {}}
+    parts = {"weights": other, "kernel": other, "effects": [effect]}
+    migration.model_of({"model": {"arguments": parts}})
+    assert effect["arguments"]["formula"] == "z + np.power(log(x) + 1, 10)"

@@ -68,7 +68,7 @@ ELEMENTWISE = _spellings(
     {name: f for name, f in vars(np).items() if isinstance(f, np.ufunc) and not f.signature}
     | {"round": lambda x, decimals=0: np.round(x, decimals)}
     | {"clip": lambda x, a_min, a_max: np.clip(x, a_min, a_max)}
-) | {"exp10": TRANSFORMS["exp10"]}
+) | {"exp10": lambda x: np.power(10.0, x)}
 SUMMARIES = _spellings(
     {name: _of_all_rows(getattr(np, name)) for name in ("mean", "median", "std", "min", "max")}
     | {"quantile": lambda x, q: np.quantile(x, q)}

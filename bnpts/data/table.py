@@ -6,7 +6,7 @@ import pandas as pd
 from bnpts.errors import InputError, listing, nearest
 
 MISSING = r"|n/a|n\.?a\.?|<na>|nan|null|none|missing|\.+|\?|#(?:n/a|null!|value!|div/0!|num!|ref!)"
-NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
+NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?"
 BOUNDED = "(?:[<>]=?|[≤≥])\\s*{0}|{0}\\s*(?:\\+|(?:-|\u2013|to)\\s*{0})"
 """A limit or a range, around the pattern of a number."""
 HIDDEN = r"\*+|\[c\]|suppressed.*|censored|n\.?d\.?|(?:not |un)detect\w+|b[dlq]{2}|[<>]\s*[a-z]+"

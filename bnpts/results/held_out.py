@@ -134,7 +134,8 @@ def _score_subjects(
     shown = pd.concat([own, table[given], hidden], ignore_index=True)
     past = Visits.of(Histories.read(model, shown, 0).past)
     known = np.bincount(past.subject)
-    histories = Histories.read(model, shown, int((np.bincount(whole.subject) - known).max()))
+    horizon = int((np.bincount(whole.subject) - known).max())
+    histories = Histories.read(model, shown, horizon, every_step=False)
     prediction = predict(draws.thinned(1000), histories)
 
     def cells(visits: Visits) -> pd.DataFrame:

@@ -1,17 +1,23 @@
 """Files of format 1, as they would be saved now, with the model and data that were fitted."""
 
+import re
 from typing import Any
 
 import pandas as pd
 
 ROUNDING = ("NormalKernel", "RegressionKernel", "DriftingNormalKernel", "MultivariateNormalKernel")
+EXP10 = r"\bexp10\(((?:[^()]|\([^()]*\))*)\)"
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", ".")
 """The marks that format 1 knew, and only among numbers."""
 
 
 def model_of(record: dict[str, Any]) -> dict[str, Any]:
-    """Its responses were exact, however they tied."""
-    kernel = record["model"]["arguments"]["kernel"]
+    """Its responses were exact, however they tied, and its `exp10(x)` was x to the tenth power."""
+    parts = record["model"]["arguments"]
+    for part in [parts["weights"], parts["kernel"], *parts["effects"]]:
+        if isinstance(formula := part["arguments"].get("formula"), str):
+            part["arguments"]["formula"] = re.sub(EXP10, r"np.power(\1, 10)", formula)
+    kernel = parts["kernel"]
     if kernel["class"] in ROUNDING and "module" not in kernel:
         kernel["arguments"]["rounding"] = 0
     return record["model"]

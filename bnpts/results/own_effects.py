@@ -1,7 +1,7 @@
 """A row's likelihood without the effects that were fitted to that row, or to it and few others.
 
 Given its own effect a row is as good as seen, and no reweighting of the draws can leave it out.
-Integrating that effect out first gives the same leave-one-out density (Vehtari et al., 2016).
+Integrating that effect out first gives the same leave-one-out density.
 """
 
 from dataclasses import dataclass

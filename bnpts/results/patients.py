@@ -38,14 +38,17 @@ class Histories:
     notes: list[str]
 
     @classmethod
-    def read(cls, model: Mixture, table: TableLike | None, horizon: int) -> "Histories":
+    def read(
+        cls, model: Mixture, table: TableLike | None, horizon: int, every_step: bool = True
+    ) -> "Histories":
+        """Without `every_step` only the table's own rows matter, and others are missed visits."""
         kernel = var_kernel(model)
         panel, notes = (
             (model.panel, []) if table is None else _complete(model, model.panel.read_table(table))
         )
         visits = Visits.of(kernel.arrange(panel, horizon))
         past = visits.position <= visits.latest(kernel.responses)[visits.subject]
-        future = _with_covariates(model, panel, visits.panel.rows(~past))
+        future = _with_covariates(model, panel, visits.panel.rows(~past), every_step)
         return cls(visits.panel.rows(past), future, horizon, notes)
 
 
@@ -154,7 +157,8 @@ def forecast_rows(draws: Draws, table: TableLike, interval: float) -> pd.DataFra
     panel, _ = _complete(model, frame.assign(**{ORDER: np.arange(len(frame))}))
     visits = Visits.of(panel)
     horizon = int(kernel.spacing.beyond(visits, kernel.responses).max())
-    paths = predict(draws, Histories.read(model, table, steps(horizon, 0)), interval).quantiles
+    histories = Histories.read(model, table, steps(horizon, 0), every_step=False)
+    paths = predict(draws, histories, interval).quantiles
     asked = panel.keys().set_axis(panel.column(ORDER).to_numpy()).loc[np.arange(len(frame))]
     keys = pd.DataFrame({"response": kernel.responses}).merge(asked, how="cross")
     return keys.merge(paths, how="left")[paths.columns]
@@ -203,7 +207,7 @@ def _complete(model: Mixture, table: pd.DataFrame) -> tuple[Panel, list[str]]:
     return panel, notes
 
 
-def _with_covariates(model: Mixture, given: Panel, future: Panel) -> Panel:
+def _with_covariates(model: Mixture, given: Panel, future: Panel, strict: bool) -> Panel:
     """The `future` visits that are not among the `given` rows, with their covariates continued."""
     if not len(future):
         return future
@@ -215,6 +219,7 @@ def _with_covariates(model: Mixture, given: Panel, future: Panel) -> Panel:
         added = ~keys.isin(pd.MultiIndex.from_frame(stated))
         if added.any():
             values = continue_covariate(name, known, future).to_numpy()
+            added &= strict | ~pd.isna(values)
             future = future.assign({name: np.where(added, values, future.column(name))})
     refuse_unknown(future, model.kernel.columns())
     return future

@@ -17,6 +17,8 @@ from bnpts.results.selection import among
 
 FEWEST = 5
 """The individuals that a group needs for its summary to be no one person's."""
+POPULATION = 5000
+"""A typical exposure from which it counts an area's people, and not one person's days or trials."""
 
 WITHHELD = "…"
 QUOTED = r"""(?<!\w)['"](.*?)['"](?!\w)"""
@@ -56,9 +58,10 @@ class Privacy:
     def has_individuals(self) -> bool:
         kernel, panel = self.model.kernel, self.model.panel
         has_graph = any(part.units() is not None for part in self.model.parts)
-        has_exposure = isinstance(kernel, RowKernel) and kernel.exposure_column is not None
+        sizes = kernel.exposure(self.model.rows) if isinstance(kernel, RowKernel) else 1
+        populous = np.median(sizes) >= POPULATION
         one_series = panel.unit is None and len(np.unique(panel.moments)) == len(panel)
-        return not (self.mapped or has_graph or has_exposure or one_series)
+        return not (self.mapped or has_graph or populous or one_series)
 
     def may_name(self, rows: Panel) -> np.ndarray:
         """(row,): whether it may be shown by itself."""

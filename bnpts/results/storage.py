@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import h5netcdf
+import h5py
 import pandas as pd
 import xarray as xr
 
@@ -83,6 +84,9 @@ def read(
     content = target.read_bytes()
     sealed = _is_sealed(target, content)
     try:
+        with h5py.File(io.BytesIO(content)) as file:
+            if _points_outside(file):
+                raise _damaged(target, "it points to other files")
         with xr.open_datatree(io.BytesIO(content), engine="h5netcdf") as tree:
             groups = {name: node.to_dataset().load() for name, node in tree.children.items()}
         if "bnpts_format" not in tree.attrs:
@@ -93,15 +97,25 @@ def read(
         if number != 1 and not sealed:
             raise _damaged(target, "its checksum is gone")
         return build(model.bind(_panel(model, groups["table"], record, number)), groups, record)
+    except (InputError, MemoryError):
+        raise
     except Exception as error:  # format 1 has no checksum, and damage shows in any way
-        if sealed or isinstance(error, InputError):
-            raise
-        raise _damaged(target, f"it cannot be opened as a saved run ({error})") from None
+        raise _damaged(target, f"it cannot be opened as a saved run ({error})") from error
 
 
 def check_format(path: Path, number: int) -> None:
     if number > FORMAT:
         raise InputError(f"{str(path)!r} has format {number}. Upgrade bnpts to open it.")
+
+
+def _points_outside(node: h5py.Group | h5py.Dataset) -> bool:
+    """HDF5 can take an array's bytes from any file that the reader may open."""
+    if isinstance(node, h5py.Dataset):
+        return bool(node.external or node.is_virtual)
+    return any(
+        not isinstance(node.get(name, getlink=True), h5py.HardLink) or _points_outside(node[name])
+        for name in node
+    )
 
 
 def _is_sealed(target: Path, content: bytes) -> bool:

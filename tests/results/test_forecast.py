@@ -172,3 +172,14 @@ def test_a_patient_grows_older():
     assert result.forecast(3).query("u == 0")["median"].tolist() == pytest.approx(
         [32, 34, 36], abs=0.2
     )
+
+
+def test_a_patients_covariate_that_moves_with_time_is_asked_for():
+    table = panel(range(6), 30).assign(years=lambda d: d.t * (1 + d.u / 30))
+    model = Mixture(ONE, bnpts.VARKernel("y"), [Regression("years")])
+    kept = table.t < 4 + table.u % 2
+    result = bnpts.fit(model, table[kept], unit="u", time="t", thin=1, **QUICK)
+    with pytest.raises(InputError, match="what 'years' will be"):
+        result.forecast()
+    assert result.score(table[~kept]).scores["values"]["model"] == 45
+    assert result.forecast(table=table[~kept].drop(columns="y"))["median"].count() == 45
