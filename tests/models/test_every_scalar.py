@@ -113,8 +113,6 @@ def test_a_sweep_keeps_to_a_grid_and_visits_all_of_it(name, number, kinds, steps
 def test_a_chain_that_stands_off_a_grid_returns(name, number, kinds, steps, generator):
     """As one may that is resumed from a checkpoint."""
     model, scalars = with_priors(name, number, kinds)
-    if type(model.parts[number]).__name__ == "Trend":
-        pytest.xfail("Trend's ratio subtracts one log prior from another")
     state = model.draw_prior(20, generator)
     batch = Batch(state | {x.entry: 0.9 * x(state) for x in scalars}, generator)
     assert model.log_prior(batch.state).isneginf().all()

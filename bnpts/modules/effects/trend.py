@@ -75,10 +75,7 @@ class Trend(Effect):
         )
 
     def log_prior(self, state: State) -> Tensor:
-        path = Gaussian(self.anchor, cholesky(inverse(self.covariance(state)))).log_density(
-            state[self.path]
-        )
-        return path + self.level.log_prior(state) + self.slope.log_prior(state)
+        return self._log_path(state) + self.level.log_prior(state) + self.slope.log_prior(state)
 
     def project(self, state: State, generator: Generator) -> State:
         return {self.path: extend(self.covariance(state), state[self.path], generator)}
@@ -157,10 +154,12 @@ class Trend(Effect):
 
     def _walk(self, scalar: Scalar, state: State, generator: Generator, scale: Tensor) -> Move:
         proposal, log_ratio = scalar.propose(state, generator, scale)
-        here, there = (
-            self.log_prior(each) - scalar.log_prior(each) for each in (state, state | proposal)
-        )
-        return metropolis(state, proposal, log_ratio + there - here, generator)
+        gain = self._log_path(state | proposal) - self._log_path(state)
+        return metropolis(state, proposal, log_ratio + gain, generator)
+
+    def _log_path(self, state: State) -> Tensor:
+        law = Gaussian(self.anchor, cholesky(inverse(self.covariance(state))))
+        return law.log_density(state[self.path])
 
     def _level_prior(self, state: State) -> tuple[Tensor, Tensor]:
         precision = (self.spread / 2) ** -2
