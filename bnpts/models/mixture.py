@@ -181,6 +181,7 @@ class Mixture(torch.nn.Module):
         panel = self.read(frame.assign(**absent), unit, time, time_step)
         model = self.bind(panel)
         model = model.on(model.kernel.arrange(panel))
+        model.kernel.forget()
         state = model.draw_prior(1, random.seeded(seed))
         values = model.kernel.values(state)[0].numpy()
         drawn = dict(zip(model.kernel.responses, values.T, strict=True))

@@ -74,7 +74,7 @@ def predicting(model: Mixture, rows: Panel, response: int, blind: bool = False) 
         known = {x: np.where(given[:, j], rows.numbers(x), np.nan) for j, x in enumerate(names)}
         return model.on(rows.assign(known))
     model = model.on(rows)
-    row_kernel(model).forget()
+    model.kernel.forget()
     return model
 
 

@@ -34,7 +34,7 @@ def pointwise(values: np.ndarray) -> pd.DataFrame:
         block = block.astype(float)
         # Where the lowest likelihoods tie, the weights are bounded and have no tail to fit.
         varies, log_weights, k = (
-            (block == block.min(1, keepdims=True)).sum(1) < 5,
+            (block < block.min(1, keepdims=True) + 1e-9).sum(1) < 5,
             np.zeros_like(block),
             np.zeros(len(block)),
         )
@@ -57,7 +57,8 @@ def totals(table: pd.DataFrame) -> pd.DataFrame:
 
 def replicate(draws: Draws, count: int, prior: bool, seed: int) -> pd.DataFrame:
     """Responses simulated again for the fitted rows."""
-    model, generator = draws.model, random.seeded(seed)
+    model, generator = draws.model.on(draws.model.rows), random.seeded(seed)
+    model.kernel.forget()
     if prior:
         state = model.draw_prior(count, generator)
     else:

@@ -150,3 +150,11 @@ def test_a_censored_regression_matches_the_tobit_estimate(tmp_path):
     assert result.cluster_parameters()["mean"].tolist() == pytest.approx(best.x, abs=0.03)
     assert result.scores().estimate["LPML"] == pytest.approx(-best.fun - 3, abs=1.5)
     assert result.forecast(table={"x": [0.0]})["median"].item() == pytest.approx(1, abs=0.25)
+
+
+def test_a_censored_count_is_simulated_as_a_count():
+    model = Mixture(DirichletSticks(truncation=1), bnpts.PoissonKernel("y"))
+    table = {"y": ["<16"] * 100 + ["9"] * 100}
+    replicas = bnpts.fit(model, table, **QUICK).replicate(5).y.to_numpy().reshape(5, -1)
+    assert replicas[:, :100].var() == pytest.approx(9, rel=0.25)
+    assert (model.simulate(table, seed=1).y % 1 == 0).all()

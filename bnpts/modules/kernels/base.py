@@ -91,6 +91,9 @@ class Kernel(Part):
         """Keep what it and its effects need of these rows. Return one row for each item."""
         raise NotImplementedError
 
+    def forget(self) -> None:
+        """Treat the attached rows' responses as unknown, and so as neither rounded nor censored."""
+
     def inputs(self) -> list[str]:
         """The columns that it reads besides responses and covariates, such as an exposure."""
         return []

@@ -81,7 +81,6 @@ class RowKernel(Kernel):
         return rows
 
     def forget(self) -> None:
-        """Treat the attached rows' responses as unknown."""
         self.keep(seen=torch.zeros_like(self.seen))
 
     def item_of_rows(self) -> Tensor:
