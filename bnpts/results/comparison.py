@@ -9,7 +9,6 @@ import pandas as pd
 from bnpts.errors import InputError
 from bnpts.results.held_out import MODEL, HeldOut
 from bnpts.results.result import Result
-from bnpts.results.scores import HIGH_K
 
 
 def compare(results: Mapping[str, Result] | Mapping[str, HeldOut]) -> pd.DataFrame:
@@ -47,7 +46,7 @@ def score_terms(scored: Result | HeldOut) -> tuple[pd.DataFrame, np.ndarray, dic
         data = model.rows.keys().astype(str).assign(**values, **model.kernel.scored_as(model.rows))
         order = _text_order(model.item_keys())
         extras: dict[str, object] = {
-            "unreliable": int((table.pareto_k > HIGH_K).sum()),
+            "unreliable": int(scored.scores().unreliable["LPML"]),
             "converged": scored.converged,
         }
         return data.iloc[_text_order(model.rows.keys())], table.lpml.to_numpy()[order], extras

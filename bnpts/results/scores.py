@@ -26,7 +26,10 @@ def log_likelihood(draws: Draws) -> np.ndarray:
 
 
 def pointwise(values: np.ndarray) -> pd.DataFrame:
-    """Each item's terms of LPML and WAIC, by Pareto-smoothed importance sampling."""
+    """Each item's terms of LPML and WAIC, by Pareto-smoothed importance sampling.
+
+    Where it fails for many items they would flatter the model, and are left empty.
+    """
     if len(values) < FEWEST_DRAWS:
         raise InputError(f"Scores need at least {FEWEST_DRAWS} draws over all chains.")
     pieces = []
@@ -44,10 +47,20 @@ def pointwise(values: np.ndarray) -> pd.DataFrame:
         lpml = logsumexp(block + log_weights, 1) - logsumexp(log_weights, 1)
         waic = -2 * (logsumexp(block, 1) - np.log(block.shape[1]) - block.var(1, ddof=1))
         pieces.append(pd.DataFrame({"lpml": lpml, "waic": waic, "pareto_k": k}))
-    return pd.concat(pieces, ignore_index=True)
+    table = pd.concat(pieces, ignore_index=True)
+    # With few draws, k is often high by chance.
+    tolerated = (0.1 if len(values) >= 1000 else 0.3) * len(table) + len(table) ** 0.5
+    withheld = (table.pareto_k > HIGH_K).sum() > tolerated
+    return table.assign(lpml=np.nan, waic=np.nan) if withheld else table
 
 
 def totals(table: pd.DataFrame) -> pd.DataFrame:
+    if table.lpml.isna().all():
+        raise InputError(
+            f"LPML and WAIC are withheld: {(table.pareto_k > HIGH_K).sum():,} of {len(table):,} "
+            "items each sway the fit too much to be left out by reweighting its draws. Score "
+            "held-out data instead: `backtest`, or a sweep's `horizon` or `subjects`."
+        )
     terms = table[["lpml", "waic"]].rename(columns=str.upper)
     found = pd.DataFrame({"estimate": terms.sum(), "se": terms.std() * len(terms) ** 0.5})
     return found.assign(items=len(table), unreliable=(table.pareto_k > HIGH_K).sum()).rename_axis(

@@ -66,3 +66,14 @@ def test_the_integral_matches_a_fine_sum(name, deviation, generator):
     expected = logsumexp(terms, 0, (stats.norm.pdf(z) * 0.04)[:, None, None, None])
     found = kernel.log_convolved(state, deviation**2 * ones).numpy()
     assert found[expected > -12] == pytest.approx(expected[expected > -12], abs=0.02)
+
+
+def test_a_score_that_cannot_leave_rows_out_is_withheld(tmp_path):
+    table = pd.DataFrame({"t": range(40), "y": np.random.default_rng(0).normal(size=40).cumsum()})
+    kernel = bnpts.DriftingNormalKernel("y", NormalGamma(0, 1e-4, 100, 0.1), psi=0.95)
+    result = bnpts.fit(Mixture(DirichletSticks(truncation=1), kernel), table, time="t", **QUICK)
+    assert result.pointwise.lpml.isna().all()
+    for ask in (result.scores, lambda: bnpts.compare({"a": result, "b": result})):
+        with pytest.raises(bnpts.InputError, match="withheld.*backtest"):
+            ask()
+    assert "withheld" in result.report(tmp_path / "report.html").read_text()
