@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bnpts.data.columns import fold
-from bnpts.data.periods import Expected, first_days, named_part, read_periods
-from bnpts.data.table import holds_numbers, is_missing, parse_numbers, refuse
+from bnpts.data.periods import Expected, doubt, first_days, first_years, refuse_unmarked
+from bnpts.data.table import holds_numbers, is_missing, parse_numbers, refuse, spells
 from bnpts.data.times import infer_step
-from bnpts.errors import InputError, listing
+from bnpts.errors import InputError
 
 ORDERS = {
     "ymd": ["%Y-%m-%d", "%y-%m-%d"],
@@ -23,12 +23,16 @@ UNAMBIGUOUS += ["%d-%b-%Y", "%b-%d-%Y", "%d-%b-%y", "%b-%d-%y", "%G-w%V-%u"]
 CLOCK = r"[\sT]+(\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?:\s*[AaPp][Mm])?)$"
 ZONED = r"^(.{10}[T ][\d:.]+) ?(Z|UTC|GMT|[+-][\d:]+)$"
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-YEARS = 1800, 2200
-"""The years that digits without separators, such as 202403, may begin with."""
-JOINED = (10**4, 1231, "date"), (1000, 366, "day"), (100, 53, "week or month"), (10, 4, "quarter")
-"""What may follow a year's digits: the factor that makes room, its highest value and its name."""
-SERIALS = 30_000, 60_000
-"""Excel's day numbers for 1982 to 2064. Those of R, SAS and Stata stay under them until 2042."""
+YEAR = r"(?:1[89]|2[01])\d\d"
+YEAR_MONTH = rf"{YEAR}(0[1-9]|1[0-2])"
+CODES = {
+    "a year and a week or month": rf"{YEAR}(0[1-9]|[1-4]\d|5[0-3]|\.0[1-9]|\.1[12]?)",
+    "a year and a quarter": rf"{YEAR}\.?[1-4]",
+    "a year and a day": rf"{YEAR}[0-3]\d\d",
+}
+"""Digits that, taken as numbers, would jump at the turn of a year."""
+EXCEL_DAYS = 30_000, 60_000
+"""Excel's numbers for the days of 1982 to 2064."""
 REMEDY = "Write all times alike: as numbers, or as in 2024-03-31, 2024-03, 2024Q1 or 2024-W13."
 
 
@@ -47,7 +51,7 @@ def read_times(raw: pd.Series, expected: Expected = None, order: str | None = No
     values = pd.Series(distinct, name=raw.name)
     if holds_numbers(values):
         numbers = pd.Series(parse_numbers(values), name=raw.name)
-        times = _from_numbers(numbers.where(np.isfinite(numbers)), expected, order, str(raw.name))
+        times = _from_numbers(numbers.where(np.isfinite(numbers)), expected, fold(raw.name))
     else:
         times = _from_text(values.astype(str), expected, order)
     times = times.iloc[codes].set_axis(raw.index).rename(raw.name)
@@ -55,80 +59,71 @@ def read_times(raw: pd.Series, expected: Expected = None, order: str | None = No
     return times
 
 
-def _from_numbers(times: pd.Series, expected: Expected, order: str | None, word: str) -> pd.Series:
-    """As numbers, 202312 and 202401 would be 89 steps apart. `word` says what they count."""
-    if expected == "numbers" or times.hasnans:
-        return times
-    if re.search(r"\bdate", fold(word)) and times.between(*SERIALS).all():
-        return _from_serials(times)
-    seasons = len(times) > 1 and ((times // 100 + 1 - times) % 100 == 0).all() and times.min() > 999
-    if (
-        not seasons
-        and (times % 1 == 0).all()
-        and (dates := _from_digits(times, expected, order)) is not None
-    ):
-        return dates
-    if likeness := "seasons, such as 2019/20" if seasons else _likeness(np.unique(times), word):
+def _from_numbers(numbers: pd.Series, expected: Expected, name: str) -> pd.Series:
+    """202403 and 20240331 are dates. The `name` of what they count is only a cause to refuse."""
+    if expected == "numbers" or numbers.hasnans:
+        return numbers
+    digits = numbers.map("{:.15g}".format)
+    if (days := spells(digits, rf"{YEAR}[01]\d[0-3]\d")).mean() > 0.5:  # the rest are mistyped
+        return pd.to_datetime(digits.where(days), format="%Y%m%d", errors="coerce")
+    if spells(digits, rf"{YEAR}\d\d").all():
+        refuse_unmarked(digits, name)
+    if likeness := _code(numbers, digits) or _calendar_count(np.unique(numbers), name):
         raise InputError(
-            f"Column {times.name!r} looks like {likeness}. {REMEDY} If they are plain numbers, "
+            f"Column {numbers.name!r} looks like {likeness}. {REMEDY} If they are plain numbers, "
             "give a `time_step`."
         )
-    return times
+    return pd.to_datetime(digits, format="%Y%m") if spells(digits, YEAR_MONTH).all() else numbers
 
 
-def _from_digits(times: pd.Series, expected: Expected, order: str | None) -> pd.Series | None:
-    text = times.map("{:.0f}".format)
-    if (times // 100).between(*YEARS).all():
-        found = pd.DataFrame({"year": times // 100, "number": times % 100})
-        dates = first_days(times, found, named_part(times) or "m", expected)
-    elif (times // 10_000).between(*YEARS).all() and (times % 10_000 <= 1231).all():
-        dates = pd.to_datetime(text, format="%Y%m%d", errors="coerce")
-    elif (times % 10_000).between(*YEARS).all() and times.between(1e6, 3.2e7).all():
-        return _from_dates(text.str.replace(r"(..)(....)$", r"-\1-\2", regex=True), order)
-    else:
+def _code(numbers: pd.Series, digits: pd.Series) -> str | None:
+    """What the digits may spell, other than numbers or months."""
+    seasons = (numbers > 999) & ((numbers // 100 + 1) % 100 == numbers % 100)
+    if len(numbers) > 1 and seasons.all():
+        return "seasons, such as 2019/20"
+    if spells(digits, rf"[0-3]?\d\d\d{YEAR}").all():
+        return "dates or seasons without their separators"
+    dated = spells(digits, rf"{YEAR}[0-5]\d{{1,3}}")
+    if dated.any() and numbers[~dated].max() < numbers.max() / 100:
+        return f"dates but mixes numbers in, such as {numbers.min():g}. Look for a mistyped time"
+    if digits.str[:4].nunique() == 1 or spells(digits, YEAR_MONTH).all():
         return None
-    return None if dates.hasnans else dates
+    return next((code for code, form in CODES.items() if spells(digits, form).all()), None)
 
 
-def _from_serials(times: pd.Series) -> pd.Series:
-    return pd.to_datetime(times, unit="D", origin="1899-12-30").dt.round("s")
-
-
-def _likeness(times: np.ndarray, word: str) -> str | None:
-    """What sorted numbers may well stand for, that would set them apart by the wrong gaps."""
-    for base, most, part in JOINED:
-        pointed = base <= 100 and (times % 1).all()  # as in 2023.12
-        year, rest = np.divmod((times * base).round(6) if pointed else times, base)
-        dated = (year >= YEARS[0]) & (year <= YEARS[1])
-        dated &= np.isin(rest, np.arange(min(most, 12) if pointed else most) + 1)
-        if dated.all() and np.ptp(year) > 0:
-            return f"a year and a {part}"
-        if base >= 100 and dated.any() and 0 < (times < 10 * base).sum() == (~dated).sum():
-            return f"dates but mixes numbers in, such as {times[0]:g}. Look for a mistyped time"
-    if times[0] >= SERIALS[0] and times[-1] <= SERIALS[1]:
-        days = _from_serials(pd.Series(times)).dt
-        monthly = len(times) > 2 and (days.day.nunique() == 1 or days.is_month_end.all())
-        if monthly or re.search("(?i)year|month|week|period", word):
-            return "Excel's day numbers, which are read as dates in a column named date"
-    gaps = np.diff(times)
-    cycles = times[0] <= 1 and times[-1] in (12, 52, 53, 99) and times[-1] - 1 in times
+def _calendar_count(numbers: np.ndarray, name: str) -> str | None:
+    """What sorted numbers may count, that would put them in the wrong order or off their grid."""
+    first, last = numbers[[0, -1]]
+    if EXCEL_DAYS[0] <= first and last <= EXCEL_DAYS[1]:
+        days = pd.to_datetime(numbers, unit="D", origin="1899-12-30")
+        monthly = len(days) > 2 and (days.day.nunique() == 1 or days.is_month_end.all())
+        if monthly or re.search(r"\bdate|year|month|week|period", name):
+            return "Excel's day numbers, which a sheet shows as dates once they are formatted so"
+    whole_cycle = first <= 1 and last in (12, 52, 53, 99) and last - 1 in numbers
+    breaks = np.diff(numbers)[np.diff(numbers) > 1]
     if (
-        cycles
-        and (gaps > 1).sum() == (gaps > 3).sum() == 1
-        and re.search("(?i)we?e?k|month|year|fy", word)
+        whole_cycle
+        and len(breaks) == 1
+        and breaks[0] > 3
+        and re.search("we?e?k|month|year|fy", name)
     ):
-        return f"a count that starts again after {times[-1]:g}"
+        return f"a count that starts again after {last:g}"
     return None
 
 
 def _from_text(text: pd.Series, expected: Expected, order: str | None) -> pd.Series:
-    if (periods := read_periods(text, expected)) is not None:
-        return periods
+    if (days := first_days(text)) is not None:
+        return days
+    if expected != "numbers":
+        refuse_unmarked(text, fold(text.name))
+    if expected in (None, "numbers") and (years := first_years(text, expected)) is not None:
+        return years
     label = text.str.casefold().str.extract(r"^([^\W\d]+)[\s_]*(\d+)$")  # such as "Visit 3"
-    if label.notna().all(axis=None) and label[0].nunique() == 1:
+    if not label[0].hasnans and label[0].nunique() == 1:
         word = label[0].iloc[0]
-        if not any(month.lower().startswith(word) for month in calendar.month_name if word[2:]):
-            return _from_numbers(label[1].astype(float).rename(text.name), expected, order, word)
+        if len(word) < 3 or not any(x.lower().startswith(word) for x in calendar.month_name):
+            numbers = label[1].astype(float).rename(text.name)
+            return _from_numbers(numbers, expected, f"{word} {fold(text.name)}")
     if text.str.match(r"\d{4}-\d\d-\d\d").all():
         return _from_iso(text)
     return _from_dates(text, order)
@@ -136,7 +131,8 @@ def _from_text(text: pd.Series, expected: Expected, order: str | None) -> pd.Ser
 
 def _from_iso(text: pd.Series) -> pd.Series:
     read = partial(pd.to_datetime, format="ISO8601", errors="coerce")
-    clocks, offsets = (part for _, part in text.str.extract(ZONED).items())
+    found = text.str.extract(ZONED)
+    clocks, offsets = found[0], found[1]
     if not offsets.count():
         return read(text)
     if offsets.hasnans:
@@ -157,9 +153,11 @@ def _from_dates(text: pd.Series, order: str | None) -> pd.Series:
     if (dates := readings[form]).hasnans:
         return dates
     _refuse_rivals(text, dates, [other for other in readings.values() if not other.hasnans])
-    step = infer_step(np.diff(np.unique(12 * dates.dt.year + dates.dt.month)))
-    if form == "%b-%y" and (step or 12) >= 12 and (dates.dt.year % 100).between(1, 31).all():
-        raise InputError(f"In column {text.name!r}, {listing(text)} may be days or years. {REMEDY}")
+    if form == "%b-%y" and (dates.dt.year % 100).between(1, 31).all():
+        # Days of the month, taken for years, would lie whole years apart or on no grid.
+        step = infer_step(np.diff(np.unique(12 * dates.dt.year + dates.dt.month)))
+        if step is None or step >= 12:
+            raise doubt(text, "days or years", "2024-03-31 or 2024-03")
     if "%y" in form and (dates.dt.year >= 2035).any():
         raise InputError(f"Column {text.name!r} leaves the century in doubt. Write years in full.")
     clock = "2000-01-01 " + text.str.extract(CLOCK)[0].fillna("0:00")

@@ -107,11 +107,11 @@ def read_grid(file: TableFile, score: Score) -> Grid:
     """The sheet, or the text under the separator, that scores best."""
     grid = _read_sheet(file, score) if file.suffix in WORKBOOKS else _read_text(file, score)
     lines = pd.RangeIndex(1, len(grid.cells) + 1, name="line")
-    values = np.frompyfunc(str.strip if grid.separator else _trim, 1, 1)(
-        grid.cells.to_numpy(object)
-    )
+    trim = np.frompyfunc(str.strip if grid.separator else _trim, 1, 1)
+    values = trim(grid.cells.to_numpy(object))
     cells = pd.DataFrame(np.where(values == "", np.nan, values), lines, dtype=object)
-    cells = cells.loc[(filled := cells.notna()).any(axis=1), filled.any()]
+    filled = cells.notna()
+    cells = cells.loc[filled.any(axis=1), filled.any()]
     if cells.empty:
         raise InputError(f"{file} is empty.")
     return grid._replace(cells=cells)
@@ -138,7 +138,8 @@ def trimmed(cells: pd.Series) -> pd.Series:
 
 
 def head(cells: pd.DataFrame) -> list[list[str]]:
-    first = cells.head(min(HEAD_ROWS, max(HEAD_CELLS // max(cells.shape[1], 1), 10)))
+    """The first rows as text, and fewer of them the wider they are."""
+    first = cells.head(np.clip(HEAD_CELLS // max(cells.shape[1], 1), 10, HEAD_ROWS))
     return [[*map(str, row)] for row in np.where(first.isna(), "", first.to_numpy(object))]
 
 

@@ -29,7 +29,6 @@ def find_table(cells: pd.DataFrame, columns: Columns) -> tuple[pd.DataFrame, lis
     rows = head(cells)
     top = max(range(len(rows)), key=lambda i: _score(columns, rows[i]))
     header, body = pd.Series(rows[top], cells.columns), cells.iloc[top + 1 :]
-    # Above the header, a row as full as it, with a number, is no title.
     if lost := [i for i in range(top) if _is_data(rows[i], rows[top])]:
         raise InputError(f"Line {cells.index[lost[0]]} looks like data, but is above the header.")
     named = header.index[header != ""]
@@ -55,18 +54,19 @@ def _score(columns: Columns, row: list[str]) -> tuple[int, int]:
 
 
 def _is_data(row: list[str], header: list[str]) -> bool:
-    numbers = pd.to_numeric(pd.Series(row), errors="coerce").notna().sum()
-    return sum(map(bool, row)) == sum(map(bool, header)) and 2 * numbers > sum(map(bool, row))
+    """A row as full as the header, and mostly of numbers, is no title."""
+    filled = pd.Series([cell for cell in row if cell])
+    numbers = pd.to_numeric(filled, errors="coerce").count()
+    return len(filled) == sum(map(bool, header)) and numbers > len(filled) / 2
 
 
 def _notes(body: pd.DataFrame, table: pd.DataFrame, columns: Columns) -> pd.Index:
     """The lines of comments, and those at the end that are totals or prose."""
-    first, wanted = body.iloc[:, 0], table.loc[:, table.columns.isin(columns.names)]
-    notes = _comments(body, wanted.loc[:, wanted.columns.isin(columns.responses)])
-    repeated = first.duplicated() & first.notna()
-    for line in body.index.difference(notes)[: -MOST_NOTES - 1 : -1]:
-        words = body.loc[line].dropna().astype(str).tolist()
-        if repeated[line] or not _is_note(words, line, wanted, columns):
+    first, modelled = body.iloc[:, 0], table.loc[:, table.columns.isin(columns.names)]
+    notes = _comments(body, table.loc[:, table.columns.isin(columns.responses)])
+    repeated = first.duplicated() & first.notna()  # as a unit's name is, and no note
+    for line in body.index.difference(notes)[::-1][:MOST_NOTES]:
+        if repeated[line] or not _is_note(body.loc[line].dropna(), modelled, columns):
             break
         notes = notes.union([line])
     return notes
@@ -75,33 +75,37 @@ def _notes(body: pd.DataFrame, table: pd.DataFrame, columns: Columns) -> pd.Inde
 def _comments(body: pd.DataFrame, responses: pd.DataFrame) -> pd.Index:
     """Prose after a #, or a row put out of use by one. On most rows, it is part of an id."""
     first = body.iloc[:, 0]
-    marked = first[spells(first, "#.*") & ~is_missing(first)].astype(str).astype(object)
-    valued = np.any([spells(cells, VALUE) for _, cells in responses.loc[marked.index].items()], 0)
-    prose = (marked.str.startswith("# ") & ~valued) | (body.loc[marked.index].count(axis=1) == 1)
-    comments = prose | marked.str.lstrip("# ").isin(first)
-    if 0 < 2 * (~comments).sum() < len(body) - comments.sum():
+    marked = first[spells(first, "#.*")].astype(str).astype(object)
+    marked = marked[~is_missing(marked)]  # such as #N/A
+    has_response = np.any([spells(x, VALUE) for _, x in responses.loc[marked.index].items()], 0)
+    alone = body.loc[marked.index].count(axis=1) == 1
+    out_of_use = marked.str.lstrip("# ").isin(first)
+    comments = alone | out_of_use | (marked.str.startswith("# ") & ~has_response)
+    doubtful = marked.index[~comments]
+    if 0 < len(doubtful) < (len(body) - comments.sum()) / 2:
         raise InputError(
-            f"Line {listing(marked.index[~comments])} begins with #. Remove the line if it is a "
-            "comment, and else the #."
+            f"Line {listing(doubtful)} begins with #. Remove the line if it is a comment, and "
+            "else the #."
         )
     return marked.index[comments]
 
 
-def _is_note(words: list[str], line: int, wanted: pd.DataFrame, columns: Columns) -> bool:
-    own = wanted.loc[line]
+def _is_note(filled: pd.Series, modelled: pd.DataFrame, columns: Columns) -> bool:
+    """From a line's cells. A row shows itself by a response, or by two values that are modelled."""
+    opening, own = str(filled.iloc[0]), modelled.loc[filled.name]
     values = own[spells(own, VALUE)]
-    if re.fullmatch(TOTAL, words[0].casefold()):  # unless it is a category, in a whole row
-        return own.hasnans or words[0] not in own[own.index.isin(columns.others)].tolist()
-    answered = values.index.isin(columns.responses).any()
-    if re.match(SOURCE, words[0]):
-        return len(values) < 2 or not answered
-    if len(values) > 1 or answered:
+    has_response = values.index.isin(columns.responses).any()
+    if re.fullmatch(TOTAL, opening.casefold()):  # unless it is a category, in a whole row
+        return own.hasnans or opening not in own[own.index.isin(columns.others)].tolist()
+    if re.match(SOURCE, opening):  # which may well cite a year
+        return not (has_response and len(values) > 1)
+    if has_response or len(values) > 1:
         return False
-    if not re.search(PROSE, words[0]):
-        return len(words) == 1 and bool(own.isna().all())
-    if any(wanted[name].isin([value]).sum() > 1 for name, value in values.items()):
+    if not re.search(PROSE, opening):
+        return len(filled) == 1 and own.count() == 0
+    if any(modelled[name].isin([value]).sum() > 1 for name, value in values.items()):
         raise InputError(
-            f"Line {line} may be a note, or a row without its response. Remove it, or write NA "
-            "for the response."
+            f"Line {filled.name} may be a note, or a row without its response. Remove it, or "
+            "write NA for the response."
         )
     return True

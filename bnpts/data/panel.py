@@ -82,9 +82,7 @@ class Panel:
         table, calendar = self.read_table(data), self.timeline.calendar
         if self.unit is not None and (own := tables.column(table, self.unit)).notna().all():
             table = table.assign(**{self.unit: ids.match(own, self.units("").unique())})
-        expected: Expected = "numbers"
-        if calendar.unit != "number":
-            expected = "sundays" if (self.timeline.labels.day_of_week == 6).all() else "dates"
+        expected: Expected = "numbers" if calendar.unit == "number" else "dates"
         times = calendar.align(_times(table, self.time, expected))
         panel = Panel(table, self.columns, self.timeline, calendar.count(times))
         if calendar.unit == "month" and self.timeline.given_step is None:
@@ -100,9 +98,10 @@ class Panel:
             own = self.column(self.unit)
             tables.refuse(own, own.isna().to_numpy(), "is empty", "Give every row a unit.")
             keys.insert(0, ids.ranks(own))
-        kinds = "" if self.time is None else times.dtype.kind + self.column(self.time).dtype.kind
-        dated = {str(self.time): times.array} if set(kinds) & set("Mm") else {}
-        return self.assign(dated).rows(np.lexsort(keys))
+        panel = self
+        if self.time and (times.dtype.kind == "M" or self.column(self.time).dtype.kind == "m"):
+            panel = self.assign({self.time: times.array})
+        return panel.rows(np.lexsort(keys))
 
     @property
     def unit(self) -> str | None:
@@ -122,14 +121,11 @@ class Panel:
         if timeline.step is None:
             return pd.Index(self.points).get_indexer(self.moments)
         steps = (self.moments - timeline.points[0]) / timeline.step
-        if not whole(steps).all():
+        if (off := ~whole(steps)).any():
             fault = f"is not a whole number of steps ({timeline.spacing}) from {timeline.labels[0]}"
-            self.refuse(
-                str(self.time), ~whole(steps), fault, "Correct it, or pass another `time_step`."
-            )
-        if steps.min(initial=0) < -0.5 or steps.max(initial=0) > len(timeline) + MAX_HORIZON:
+            self.refuse(str(self.time), off, fault, "Correct it, or pass another `time_step`.")
+        if (outside := (steps < -0.5) | (steps > len(timeline) + MAX_HORIZON)).any():
             fault = f"is before the first fitted time, or over {MAX_HORIZON:,} steps after the last"
-            outside = (steps < -0.5) | (steps > len(timeline) + MAX_HORIZON)
             self.refuse(str(self.time), outside, fault, "Drop those rows.")
         return steps.round().astype(int)
 
@@ -170,10 +166,7 @@ class Panel:
 
     def then(self, other: "Panel") -> "Panel":
         """These rows, followed by another's."""
-        table, moments = (
-            pd.concat([self.table, other.table]),
-            np.append(self.moments, other.moments),
-        )
+        table, moments = pd.concat([self.table, other.table]), np.r_[self.moments, other.moments]
         return dataclasses.replace(self, table=table, moments=moments)
 
     def column(self, name: str) -> pd.Series:
@@ -220,9 +213,8 @@ class Panel:
             if empty := len(self.timeline) - len(np.unique(self.times)):
                 parts.append(f"{empty:,} of them without rows")
         if self.unit is not None and (again := self.keys().duplicated().sum()):
-            parts.append(
-                f"{again:,} rows that repeat a unit{' and time' * (self.time is not None)}"
-            )
+            keys = "a unit" if self.time is None else "a unit and time"
+            parts.append(f"{again:,} rows that repeat {keys}")
         return ", ".join(parts)
 
 

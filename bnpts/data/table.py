@@ -52,8 +52,10 @@ def holds_numbers(raw: pd.Series) -> bool:
     """Whether a column is meant as numbers: a stray word must not turn it into categories."""
     if isinstance(raw.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(raw):
         return False
-    rest = raw[~(found := np.isfinite(parse_numbers(raw))) & ~is_missing(raw)]
-    return rest.empty or found.sum() >= max(1, (~spells(rest, NO_NUMBER)).sum())
+    found = np.isfinite(parse_numbers(raw))
+    rest = raw[~found & ~is_missing(raw)]
+    words = ~spells(rest, NO_NUMBER)
+    return rest.empty or bool(found.any() and found.sum() >= words.sum())
 
 
 def is_missing(raw: pd.Series) -> np.ndarray:
@@ -70,8 +72,8 @@ def is_censored(raw: pd.Series) -> np.ndarray:
 
 def spells(raw: pd.Series, pattern: str) -> np.ndarray:
     """Where a whole cell matches, in any letter case."""
-    text = raw.astype("string[pyarrow]")
-    return text.str.fullmatch(f"(?i)(?:{pattern})", na=False).to_numpy(bool)
+    codes, text = _distinct(raw)
+    return text.str.fullmatch(f"(?i)(?:{pattern})", na=False).to_numpy(bool)[codes]
 
 
 def refuse(raw: pd.Series, wrong: np.ndarray, fault: str, remedy: str) -> None:
@@ -89,6 +91,13 @@ def parse_numbers(raw: pd.Series) -> np.ndarray:
     if raw.dtype.kind != "O":
         return pd.to_numeric(raw).to_numpy(dtype=float, na_value=np.nan, copy=True)
     # `to_numeric` is slower on text, and can be wrong in the last digit.
-    text = raw.astype("string[pyarrow]").str.rstrip("% ")
+    codes, text = _distinct(raw)
+    text = text.str.rstrip("% ")
     valid = text.str.fullmatch(f"(?i)(?:{NUMBER}|[+-]?inf(?:inity)?)")
-    return text.where(valid).astype("float64[pyarrow]").to_numpy(float, na_value=np.nan, copy=True)
+    return text.where(valid).astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)[codes]
+
+
+def _distinct(raw: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """Each cell's place among the column's texts, so that a pattern is tried once on each."""
+    codes, text = raw.astype("string[pyarrow]").factorize(use_na_sentinel=False)
+    return codes, pd.Series(text)

@@ -45,11 +45,11 @@ class Calendar:
             if local.dt.day.nunique() == 1:
                 return cls("month", int(local.dt.day.iloc[0]), zone)
             return cls("day", zone=zone)
-        wall, elapsed = cls("day", 1, zone, "wall"), cls("day", 1, zone, "elapsed")
+        clocks = wall, elapsed = cls("day", 1, zone, "wall"), cls("day", 1, zone, "elapsed")
         if zone is None or (local - local.dt.normalize()).nunique() == 1:
             return wall
-        steps = [infer_step(np.diff(np.unique(each.count(times)))) for each in (wall, elapsed)]
-        return wall if steps[0] and not steps[1] else elapsed
+        wall_step, elapsed_step = (infer_step(np.diff(np.unique(x.count(times)))) for x in clocks)
+        return wall if wall_step and not elapsed_step else elapsed
 
     def align(self, times: pd.Series) -> pd.Series:
         """Times in the form of the labels. Those without a zone are in the calendar's."""
@@ -88,9 +88,9 @@ class Calendar:
 
     def length(self, span: float) -> str:
         """A span of time in words."""
-        return f"{span:.4g}" + (
-            "" if self.unit == "number" else f" {self.unit}" + "s" * bool(span != 1)
-        )
+        if self.unit == "number":
+            return f"{span:.4g}"
+        return f"{span:.4g} {self.unit}{'' if span == 1 else 's'}"
 
     def label(self, counts: np.ndarray) -> pd.Index:
         if self.unit == "day":
@@ -113,9 +113,9 @@ class Timeline:
 
     @classmethod
     def of(cls, times: pd.Series, step: float | str | None, continuous: bool) -> "Timeline":
-        calendar, given = (
-            (Calendar.of(times), None) if step is None else _read_step(step, Calendar.of(times))
-        )
+        calendar, given = Calendar.of(times), None
+        if step is not None:
+            calendar, given = _read_step(step, calendar)
         return cls(calendar, np.unique(calendar.count(times)), given, continuous)
 
     @cached_property
@@ -152,10 +152,8 @@ class Timeline:
 
     def at(self, positions: np.ndarray) -> np.ndarray:
         """The moments at those positions, which go on past the last time by the usual step."""
-        last = len(self) - 1
-        return self.points[positions.clip(max=last)] + self.usual_step * (positions - last).clip(
-            min=0
-        )
+        within = positions.clip(max=len(self) - 1)
+        return self.points[within] + self.usual_step * (positions - within)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -190,7 +188,8 @@ def whole(steps: np.ndarray) -> np.ndarray:
 
 
 def _at_midnight(times: pd.Series) -> bool:
-    return bool(((local := times.dt.tz_localize(None)) == local.dt.normalize()).all())
+    local = times.dt.tz_localize(None)
+    return bool((local == local.dt.normalize()).all())
 
 
 def _read_step(step: float | str, calendar: Calendar) -> tuple[Calendar, float]:

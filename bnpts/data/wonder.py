@@ -45,29 +45,32 @@ def heed(table: pd.DataFrame, columns: Columns, fitting: bool) -> tuple[pd.DataF
         table, partial = table[~partial].copy(), partial[~partial]
     if footer:
         _refuse_hidden_rows(table, columns, footer)
-    for name in [name for name in columns.values if name in table.columns]:
+    for name in table.columns.intersection(columns.values):
         cells, response = column(table, name), name in columns.responses
         if fitting:
             _refuse_small_rates(cells, bool(footer))
-        hidden, population = _has(cells, "^Suppressed$"), name.casefold() == "population"
-        if response and footer and hidden.any():
+        if response and footer and (hidden := spells(cells, "Suppressed")).any():
             _refuse_withheld_groups(table, cells, footer)
             table[name] = cells = cells.astype(object).mask(hidden, "Suppressed" + _limits(footer))
-        unknown = _has(cells, UNKNOWN) & bool(response or population or footer)
-        if (unknown := unknown | (hidden & population) | (partial & response)).any():
+        unknown = partial & response
+        if name.casefold() == "population":
+            unknown |= _has(cells, f"{UNKNOWN}|^Suppressed$")
+        elif response or footer:  # in other tables, a covariate's category may be so called
+            unknown |= _has(cells, UNKNOWN)
+        if unknown.any():
             table[name] = cells.astype(object).mask(unknown, "Missing")
     return table, remarks
 
 
 def _named(table: pd.DataFrame, pattern: str, *also: str | None) -> list[str]:
+    """The columns with such a word in their name."""
     names = table.columns[~table.columns.duplicated(keep=False)]
     return [x for x in names if x in also or re.search(rf"(?i)(?<![a-z])({pattern})(?![a-z])", x)]
 
 
 def _has(cells: pd.Series, pattern: str) -> np.ndarray:
-    if cells.dtype.kind != "O":
-        return np.zeros(len(cells), bool)
-    return spells(cells, f".*(?:{pattern}).*")
+    textual = cells.dtype.kind == "O"
+    return spells(cells, f".*(?:{pattern}).*") if textual else np.zeros(len(cells), bool)
 
 
 def _without_notes(table: pd.DataFrame) -> tuple[pd.DataFrame, str, list[str]]:
@@ -75,7 +78,8 @@ def _without_notes(table: pd.DataFrame) -> tuple[pd.DataFrame, str, list[str]]:
     footer, notes = find_footer(table), _named(table, "^notes$")
     rows = table.iloc[: len(table) - len(footer)]
     totals = (rows[notes[0]] if notes else rows.iloc[:, 0]).isin(["Total"]).to_numpy()
-    if footer.empty and not (notes and _named(table, "code$") and totals.any()):
+    cut_short = notes and _named(table, "code$") and totals.any()  # an export without its footer
+    if footer.empty and not cut_short:
         return table.copy(deep=False), "", []
     remark = "a CDC WONDER export" + f", without its {totals.sum():,} totals" * bool(totals.any())
     return rows[~totals].drop(columns=notes), " ".join(footer.dropna().astype(str)), [remark]
@@ -115,14 +119,15 @@ def _refuse_small_rates(cells: pd.Series, export: bool) -> None:
 
 def _refuse_withheld_groups(table: pd.DataFrame, counts: pd.Series, footer: str) -> None:
     """Some states suppress a race whatever its count, which is then not under the limit."""
-    chosen = re.search(r"Race[\w ]*: (\w+)", footer)
     races = [table[name] for name in _named(table, "race|ethnicity")]
+    if not races and (queried := re.search(r"Race[\w ]*: (\w+)", footer)):
+        races = [pd.Series(queried[1], table.index)]
     rules = re.findall(r"<li>([^<]*suppressed[^<]*) for residents of ([^<]*)", footer)
     remedy = "The footer says that this group is, whatever its count. Write Missing there."
     for (groups, places), state in itertools.product(rules, _named(table, "states?")):
-        named = np.full(len(table), bool(chosen and not races and chosen[1] in groups))
+        named = np.zeros(len(table), bool)
         for cells in races:
-            named |= cells.isin([race for race in cells.dropna().unique() if str(race) in groups])
+            named |= np.array([str(race) in groups for race in cells])
         there = table[state].isin(re.split(r",? and |, |[;.]", places)).to_numpy()
         refuse(counts, named & there & _has(counts, "^Suppressed"), "is suppressed", remedy)
 

@@ -44,7 +44,7 @@ def saved(rows, folder, form="txt"):
     [
         *[(YEARS, time, "2024") for time in YEARS],
         *[(OF_A_PARTIAL_YEAR | MONTHS, time, "2025-02-01") for time in MONTHS],
-        *[(OF_A_PARTIAL_YEAR | WEEKS, time, "2025-01-05") for time in WEEKS],
+        (OF_A_PARTIAL_YEAR | WEEKS, "MMWR Week", "2025-01-05"),
     ],
 )
 def test_a_partial_period_is_left_out_aloud(cells, time, last, form, tmp_path):
@@ -58,6 +58,11 @@ def test_a_partial_period_is_left_out_aloud(cells, time, last, form, tmp_path):
 def test_the_footer_tells_of_a_partial_period_without_its_label(cells, time):
     rows = export({time: cells[time]}, THROUGH)
     assert len(Panel.read(rows, "State", time, columns=DEATHS)) == 2
+
+
+def test_the_code_of_a_week_is_not_taken_for_a_month():
+    with pytest.raises(InputError, match="may be weeks, months"):
+        Panel.read(export(WEEKS), "State", "MMWR Week Code", columns=DEATHS)
 
 
 def test_a_partial_period_is_predicted_and_not_scored():

@@ -23,7 +23,6 @@ def labels(times):
         ["Saturday, December 30th, 2023", "Sat, Jan 6, 2024"],
         ["12/30/2023 12:00:00 AM", "1/6/2024 0:00"],
         [20231230, 20240106],
-        ["30122023", "06012024"],
         ["2023-12-30T00:00:00+01:00", "2024-01-06T00:00:00+02:00"],
     ],
 )
@@ -69,6 +68,10 @@ def test_weeks_seasons_and_labels(times, expected):
         (["13/02/2024", "02/14/2024"], "is not a time"),
         (["13/02/52", "14/02/99"], "century"),
         ([1, 20240101], "mixes numbers"),
+        (["30122023", "06012024"], "without their separators"),
+        ([20102011, 20112012], "without their separators"),
+        ([20240131, 20240201, 20240230], r"is not a time in row 0 \(20240230"),
+        ([20240131, 20240201, 20242002], r"is not a time in row 0 \(20242002"),
         ([2001, 2002, 2003, 20004], "jump from 2003 to 20004"),
         ([202352, 202401], "a year and a week or month"),
         (["Jan", "Feb"], "is not a time"),

@@ -61,6 +61,13 @@ def test_a_sum_needs_no_name(columns):
         Panel.read(rows, "area", "year", columns=columns)
 
 
+def test_a_sum_is_found_beside_a_covariate_in_which_it_is_not_the_largest():
+    rows = with_total(table(list("abcd")), "Cymru")
+    rows["age"] = np.where(rows.area == "a", 70, 40)
+    with pytest.raises(InputError, match="sum of the other rows.*Cymru"):
+        Panel.read(rows, "area", "year", columns=Columns(responses=("rate",), others=("age",)))
+
+
 def test_a_sum_is_found_among_suppressed_counts_and_subtotals():
     rows = with_total(table(list("abcd")), "Cymru").astype({"cases": object})
     hidden = rows.assign(cases=rows.cases.mask(rows.area == "a", "<400"))
