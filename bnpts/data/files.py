@@ -118,7 +118,7 @@ def read_grid(file: TableFile, score: Score) -> Grid:
 
 
 def read_parquet(file: TableFile) -> pd.DataFrame:
-    from pyarrow import parquet  # type: ignore[import-untyped]
+    from pyarrow import parquet
 
     try:
         about = parquet.read_metadata(os.fspath(file))

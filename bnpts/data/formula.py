@@ -56,7 +56,11 @@ class Design:
             factors = _narrow_factors(parsed, frame, learnt)
             matrix = _matrix(parsed.formula, frame, factors)
         seen = {
-            factor.expr: [x for x in _cells(factors[factor.expr]).unique() if x in coding.levels]
+            factor.expr: [
+                level
+                for level in _cells(factors[factor.expr]).unique()
+                if level in coding.levels or panel.saved  # format 1 coded the others as zeros
+            ]
             for factor, coding in matrix.model_spec.factor_contrasts.items()
         }
         keep_intercept = implicit_intercept or parsed.says_intercept

@@ -28,6 +28,7 @@ class Panel:
     Args:
         moments: each row's time, on the line of the timeline's calendar.
         remarks: on how its file was read.
+        saved: whether it comes from a saved fit, which is opened as it was made.
     """
 
     table: pd.DataFrame
@@ -35,6 +36,7 @@ class Panel:
     timeline: Timeline
     moments: np.ndarray
     remarks: Sequence[str] = ()
+    saved: bool = False
 
     @classmethod
     def read(

@@ -1,5 +1,6 @@
 """A model, its data and any arrays as one netCDF file, in ArviZ's layout."""
 
+import dataclasses
 import hashlib
 import io
 import json
@@ -148,7 +149,8 @@ def _panel(model: Mixture, group: xr.Dataset, record: dict[str, Any], number: in
         times = migration.numbered_times(table, time)
     else:
         times = pd.Series(group[TIME].to_numpy(), name=time)
-    return Panel.restore(table, times, record["time_step"], model.columns(record["unit"], time))
+    panel = Panel.restore(table, times, record["time_step"], model.columns(record["unit"], time))
+    return dataclasses.replace(panel, saved=True)
 
 
 def _file(path: str | os.PathLike[str]) -> Path:
