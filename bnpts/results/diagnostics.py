@@ -2,6 +2,8 @@
 
 import itertools
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
 from functools import partial
 from typing import Any
 
@@ -17,6 +19,76 @@ MAX_RHAT = 1.01
 DISAGREEING_RHAT = 1.05
 MIN_ESS = 400
 MIN_DRAWS = 4
+CROWDED = 0.1
+"""The share of draws using the last component above which a truncation is too low."""
+
+
+class Status(StrEnum):
+    """Of one quantity, as the `status` column shows it, or of a whole fit. From best to worst."""
+
+    CONVERGED = "ok"
+    NOT_YET = "needs more draws"
+    CHAINS_DISAGREE = "chains disagree"
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Whether a fit can be trusted. Code decides from the fields, and `str` gives the verdict.
+
+    Args:
+        status: the worst of any quantity.
+        names: the quantities that have that status, by falling R-hat.
+        r_hat, ess: the worst of any quantity.
+        crowded: the share of draws that use the last of the `truncation` components.
+        interrupted_after: the sweeps of sampling, if the run was cut short.
+    """
+
+    status: Status
+    names: tuple[str, ...]
+    r_hat: float
+    ess: float
+    truncation: int
+    crowded: float
+    interrupted_after: int | None
+
+    @property
+    def converged(self) -> bool:
+        return self.status is Status.CONVERGED
+
+    @property
+    def truncation_limited(self) -> bool:
+        return self.crowded > CROWDED and self.truncation > 1
+
+    @property
+    def interrupted(self) -> bool:
+        return self.interrupted_after is not None
+
+    def __str__(self) -> str:
+        words = self._convergence()
+        if self.truncation_limited:
+            words += (
+                f" The last of the {self.truncation} components is in use in {self.crowded:.0%} of "
+                "draws, so the truncation limits the clusters."
+            )
+        if self.interrupted:
+            words += f" It was interrupted after {self.interrupted_after:,} sweeps."
+        return words
+
+    def _convergence(self) -> str:
+        names = listing(self.names)
+        figures = f"worst R-hat {self.r_hat:.4f}, smallest ESS {self.ess:,.0f}"
+        if self.status is Status.CHAINS_DISAGREE:
+            return (
+                f"NOT CONVERGED: the chains disagree on {names} ({figures}). Do not rely on these, "
+                "or on what depends on them. If more draws do not help, the posterior may have "
+                "separate modes, which the chains do not weigh correctly."
+            )
+        if self.status is Status.NOT_YET:
+            return (
+                f"Not yet converged: more draws are needed for {names} ({figures}; the aim is "
+                f"under {MAX_RHAT} and at least {MIN_ESS})."
+            )
+        return f"Converged: {figures}."
 
 
 def quantities(
@@ -54,25 +126,22 @@ def diagnose(named: Mapping[str, np.ndarray], superchain: int = 1) -> pd.DataFra
     table = pd.DataFrame(rows, pd.Index(named, name="quantity"), ["ess", "r_hat"], dtype=float)
     settled = (table.r_hat < MAX_RHAT) & (table.ess >= MIN_ESS)
     cases = [settled, table.r_hat >= DISAGREEING_RHAT]
-    return table.assign(status=np.select(cases, ["ok", "chains disagree"], "needs more draws"))
+    status = np.select(cases, [Status.CONVERGED, Status.CHAINS_DISAGREE], Status.NOT_YET)
+    return table.assign(status=status)
 
 
-def verdict(table: pd.DataFrame) -> str:
-    """The outcome of `diagnose`, in plain words."""
-    worst = table.sort_values("r_hat", ascending=False)
-    figures = f"worst R-hat {table.r_hat.max():.4f}, smallest ESS {table.ess.min():,.0f}"
-    if len(names := worst.index[worst.status == "chains disagree"]):
-        return (
-            f"NOT CONVERGED: the chains disagree on {listing(names)} ({figures}). Do not rely on "
-            "these, or on what depends on them. If more draws do not help, the posterior may have "
-            "separate modes, which the chains do not weigh correctly."
-        )
-    if len(names := worst.index[worst.status != "ok"]):
-        return (
-            f"Not yet converged: more draws are needed for {listing(names)} ({figures}; the aim "
-            f"is under {MAX_RHAT} and at least {MIN_ESS})."
-        )
-    return f"Converged: {figures}."
+def assess(
+    table: pd.DataFrame,
+    truncation: int = 1,
+    crowded: float = 0.0,
+    interrupted_after: int | None = None,
+) -> Assessment:
+    """The outcome of `diagnose` for the fit as a whole."""
+    status = max(map(Status, table.status), key=list(Status).index, default=Status.CONVERGED)
+    ranked = table.sort_values("r_hat", ascending=False)
+    names = tuple(ranked.index[ranked.status == status])
+    r_hat, ess = float(table.r_hat.max()), float(table.ess.min())
+    return Assessment(status, names, r_hat, ess, truncation, crowded, interrupted_after)
 
 
 def _diagnose(draws: np.ndarray, superchain: int) -> tuple[float, float]:

@@ -51,7 +51,8 @@ class Report:
     def page(self) -> str:
         result = self.result
         title = escape(f"A mixture model of {', '.join(self.model.kernel.responses)}")
-        answer = "Yes." if result.converged else "No." if "NOT" in result.verdict else "Not yet."
+        answers = {"CONVERGED": "Yes.", "NOT_YET": "Not yet.", "CHAINS_DISAGREE": "No."}
+        answer = answers[result.assessment.status.name]
         reasons = escape(self.privacy.redact(result.verdict))
         verdict = f"<b>Can this fit be trusted? {answer}</b> {reasons}"
         sections = [self._section(*entry) for entry in self._sections().items()]

@@ -19,15 +19,13 @@ from bnpts.models.mixture import HEADROOM, Mixture
 from bnpts.models.plain import to_plain
 from bnpts.results import diagnostics, scores, storage
 from bnpts.results.answers import Answers
+from bnpts.results.diagnostics import CROWDED as CROWDED
 from bnpts.results.draws import Draws
 from bnpts.results.files import user_path, write_file
 from bnpts.results.summary import Summary, summarise
 
 if TYPE_CHECKING:
     from bnpts.results.plots.gallery import Plots
-
-CROWDED = 0.1
-"""The share of draws using the last component above which a truncation is too low."""
 
 
 @dataclass(frozen=True)
@@ -87,22 +85,21 @@ class Result(Answers):
         return diagnostics.diagnose(self.quantities(), self.settings.superchain)
 
     @property
+    def assessment(self) -> diagnostics.Assessment:
+        """What the `verdict` says, as values to decide from."""
+        settings = self.settings
+        crowded = float((self.parameters[HEADROOM] == 0).double().mean())
+        interrupted_after = settings.draws * settings.thin if settings.interrupted else None
+        return diagnostics.assess(self.diagnosis, self.model.truncation, crowded, interrupted_after)
+
+    @property
     def converged(self) -> bool:
-        return bool((self.diagnosis.status == "ok").all())
+        return self.assessment.converged
 
     @property
     def verdict(self) -> str:
         """Whether the fit can be trusted, in plain words."""
-        crowded = float((self.parameters[HEADROOM] == 0).double().mean())
-        note = (
-            f" The last of the {self.model.truncation} components is in use in {crowded:.0%} of "
-            "draws, so the truncation limits the clusters."
-        )
-        limited = crowded > CROWDED and self.model.truncation > 1
-        cut = f" It was interrupted after {self.settings.draws * self.settings.thin:,} sweeps."
-        return (
-            diagnostics.verdict(self.diagnosis) + note * limited + cut * self.settings.interrupted
-        )
+        return str(self.assessment)
 
     def summary(self, *names: str, interval: float = 0.95) -> Summary:
         """Mean, sd, central interval, ESS, R-hat and status, under a verdict on the whole fit.
