@@ -4,7 +4,6 @@ import base64
 from collections.abc import Iterator
 from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,13 +11,12 @@ import pandas as pd
 from bnpts.errors import InputError
 from bnpts.results import profiles
 from bnpts.results.clusters import unit_codes
+from bnpts.results.inference import Inference
 from bnpts.results.plots import chains, clusters, population, responses
 from bnpts.results.plots.canvas import Picture, per_exposure, rounded
+from bnpts.results.plots.gallery import Plots
 from bnpts.results.privacy import FEWEST, Privacy, of_shown, suppressed
 from bnpts.results.selection import among, as_list, label
-
-if TYPE_CHECKING:
-    from bnpts.results.result import Result
 
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 62rem; margin: 2rem auto;
@@ -39,13 +37,13 @@ HORIZON = 3
 class Report:
     """Each section is a generator of HTML. One that the fit refuses gives the reason instead."""
 
-    def __init__(self, result: "Result", geojson: object, key: str | None, units: object) -> None:
-        self.result, self.model = result, result.model
+    def __init__(self, result: Inference, geojson: object, key: str | None, units: object) -> None:
+        self.result, self.model, self.plot = result, result.model, Plots(result)
         if named := as_list(() if units is None else units):
             among(self.model.panel.units("`units`").to_series(), named, "unit")
         self.has_outlines = geojson is not None
         mapped = self.has_outlines and self.model.kernel.counts_events
-        self.map = result.plot.risk_map(geojson, key=key) if mapped else None
+        self.map = self.plot.risk_map(geojson, key=key) if mapped else None
         self.privacy = Privacy(self.model, named, mapped)
 
     def page(self) -> str:
@@ -110,7 +108,7 @@ class Report:
 
     def _subjects(self) -> Iterator[str]:
         for unit in self.privacy.named:
-            yield _image(self.result.plot.patient(unit), "A predicted path")
+            yield _image(self.plot.patient(unit), "A predicted path")
 
     def _densities(self) -> Iterator[str]:
         rows = self.model.rows
@@ -151,7 +149,7 @@ class Report:
             return
         if not self.privacy.has_individuals:
             if self.model.by_unit:
-                yield _image(self.result.plot.forecast(HORIZON), "Forecasts")
+                yield _image(self.plot.forecast(HORIZON), "Forecasts")
         elif self.model.by_unit or kernel.counts_events:
             try:
                 yield from self._spreads(HORIZON)
@@ -165,7 +163,7 @@ class Report:
 
     def _chosen_fans(self) -> Iterator[str]:
         for name in self.model.kernel.responses if self.privacy.named else []:
-            figure = self.result.plot.forecast(HORIZON, self.privacy.named, name)
+            figure = self.plot.forecast(HORIZON, self.privacy.named, name)
             yield _image(figure, "Forecasts of the chosen units")
 
     @cached_property
@@ -234,7 +232,7 @@ class Report:
     def _parameters(self) -> Iterator[str]:
         summary = self.result.summary().round({"ess": 0})
         summary = summary.loc[[self.privacy.allows(name) for name in summary.index]]
-        yield _image(self.result.plot.posterior(), "Posterior distributions")
+        yield _image(self.plot.posterior(), "Posterior distributions")
         yield _table(summary.rename(columns={"lower": "2.5%", "upper": "97.5%"}).reset_index())
 
     def _chains(self) -> Iterator[str]:

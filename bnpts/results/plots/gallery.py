@@ -1,23 +1,20 @@
 """`result.plot`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from bnpts.data.reading import TableLike
 from bnpts.errors import InputError
+from bnpts.results.inference import Inference
 from bnpts.results.plots import chains, clusters, maps, responses
 from bnpts.results.plots.canvas import Picture
 from bnpts.results.selection import among, label
-
-if TYPE_CHECKING:
-    from bnpts.results.result import Result
 
 
 @dataclass(frozen=True)
 class Plots:
     """Each method returns a matplotlib figure, to show or to `savefig`."""
 
-    result: "Result"
+    result: Inference
 
     def traces(self) -> Picture:
         """The first eight chains, for the twelve quantities with the worst R-hat."""
