@@ -3,14 +3,16 @@
 import base64
 from collections.abc import Iterator
 from functools import cached_property
-from html import escape
+from typing import NamedTuple
 
+import jinja2
 import numpy as np
 import pandas as pd
 
 from bnpts.errors import InputError
 from bnpts.results import profiles
 from bnpts.results.clusters import unit_codes
+from bnpts.results.diagnostics import Status
 from bnpts.results.inference import Inference
 from bnpts.results.plots import chains, clusters, population, responses
 from bnpts.results.plots.canvas import Picture, per_exposure, rounded
@@ -18,24 +20,33 @@ from bnpts.results.plots.gallery import Plots
 from bnpts.results.privacy import FEWEST, Privacy, of_shown, suppressed
 from bnpts.results.selection import among, as_list, label
 
-STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 62rem; margin: 2rem auto;
-       padding: 0 1rem }
-h2 { margin-top: 2.2rem; border-bottom: 1px solid #ddd }
-img { max-width: 100% }
-.table { overflow-x: auto; margin: .8rem 0 }
-table { border-collapse: collapse; font-size: 13.5px; font-variant-numeric: tabular-nums }
-th, td { padding: .2rem .7rem; text-align: right; border-bottom: 1px solid #eee }
-th:first-child, td:first-child { text-align: left }
-.verdict { padding: .8rem 1rem; border-left: 6px solid #b3261e; background: #fdeceb }
-.verdict.good { border-color: #2e7d32; background: #edf7ed }
-"""
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("bnpts.results", "templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 MOST_ROWS = 60
 HORIZON = 3
 
 
+class Image(NamedTuple):
+    description: str
+    png: str  # in base 64
+
+
+class Table(NamedTuple):
+    columns: list[str]
+    rows: list[list[str]]
+    more: int  # the number of rows left out
+
+
+Block = str | Image | Table
+
+
 class Report:
-    """Each section is a generator of HTML. One that the fit refuses gives the reason instead."""
+    """The template's values. Each section yields paragraphs of plain text, images and tables."""
 
     def __init__(self, result: Inference, geojson: object, key: str | None, units: object) -> None:
         self.result, self.model, self.plot = result, result.model, Plots(result)
@@ -47,22 +58,20 @@ class Report:
         self.privacy = Privacy(self.model, named, mapped)
 
     def page(self) -> str:
-        result = self.result
-        title = escape(f"A mixture model of {', '.join(self.model.kernel.responses)}")
-        answers = {"CONVERGED": "Yes.", "NOT_YET": "Not yet.", "CHAINS_DISAGREE": "No."}
-        answer = answers[result.assessment.status.name]
-        reasons = escape(self.privacy.redact(result.verdict))
-        verdict = f"<b>Can this fit be trusted? {answer}</b> {reasons}"
-        sections = [self._section(*entry) for entry in self._sections().items()]
-        body = "\n".join([*self._notes(), *sections])
-        return (
-            f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
-            f'<meta name="viewport" content="width=device-width"><style>{STYLE}</style>'
-            f'<h1>{title}</h1><p class="verdict{" good" * result.converged}">{verdict}</p>'
-            f"{body}</html>"
+        return TEMPLATES.get_template("report.html.jinja").render(
+            responses=self.model.kernel.responses,
+            status=self.result.assessment.status,
+            verdict=self.privacy.redact(self.result.verdict),
+            notes=[self.privacy.redact(note) for note in self.model.notes()],
+            has_individuals=self.privacy.has_individuals,
+            has_censored=suppressed(self.model).any(),
+            has_unused_outlines=self.has_outlines and self.map is None,
+            sections={name: self._gather(blocks) for name, blocks in self._sections().items()},
+            Status=Status,
+            FEWEST=FEWEST,
         )
 
-    def _sections(self) -> dict[str, Iterator[str]]:
+    def _sections(self) -> dict[str, Iterator[Block]]:
         kernel = self.model.kernel
         if kernel.follows_subjects:
             findings = {"Paths": self._mean_paths(), "Chosen subjects": self._subjects()}
@@ -80,37 +89,24 @@ class Report:
             "Priors and settings": self._settings(),
         }
 
-    def _section(self, heading: str, parts: Iterator[str]) -> str:
+    def _gather(self, blocks: Iterator[Block]) -> list[Block]:
+        """A section that the fit refuses gives the reason instead."""
         try:
-            body = "\n".join(parts)
+            return list(blocks)
         except InputError as refusal:
-            body = self._left_out(refusal)
-        return body and f"<h2>{heading}</h2>\n{body}"
+            return [self._left_out(refusal)]
 
     def _left_out(self, refusal: InputError) -> str:
-        return _paragraph(f"Left out. {self.privacy.redact(str(refusal))}")
+        return f"Left out. {self.privacy.redact(str(refusal))}"
 
-    def _notes(self) -> Iterator[str]:
-        notes = (self.privacy.redact(note) for note in self.model.notes())
-        yield _paragraph(". ".join(note[0].upper() + note[1:] for note in notes) + ".")
-        if self.privacy.has_individuals:
-            yield _paragraph(
-                "This report shows no individual but those asked for with `units`, and no cluster "
-                f"of fewer than {FEWEST}."
-            )
-        if suppressed(self.model).any():
-            yield _paragraph("Censored counts were fitted, but no estimate of one is shown.")
-        if self.has_outlines and self.map is None:
-            yield _paragraph("There is no map, since a risk map is for counts.")
-
-    def _mean_paths(self) -> Iterator[str]:
+    def _mean_paths(self) -> Iterator[Block]:
         yield _image(population.mean_paths(self.result, self.privacy), "Mean paths")
 
-    def _subjects(self) -> Iterator[str]:
+    def _subjects(self) -> Iterator[Block]:
         for unit in self.privacy.named:
             yield _image(self.plot.patient(unit), "A predicted path")
 
-    def _densities(self) -> Iterator[str]:
+    def _densities(self) -> Iterator[Block]:
         rows = self.model.rows
         if self.privacy.has_individuals and self.model.by_unit and len(rows.timeline) > 1:
             return  # the density may be a comb, with a tooth at each individual's own level
@@ -120,7 +116,7 @@ class Report:
             figure = responses.densities(self.result, 0, name, shown)
             yield _image(figure, "The fitted density")
 
-    def _risk(self) -> Iterator[str]:
+    def _risk(self) -> Iterator[Block]:
         if self.map is not None:
             yield _image(self.map, "A map of relative risk")
         if self.privacy.has_individuals:
@@ -133,17 +129,17 @@ class Report:
             risk = risk[risk[panel.time] == risk[panel.time].max()]
             when = f" at {panel.time} {label(risk.pop(panel.time).iloc[0])}"
         if (top := risk[~risk.censored].nlargest(10, "relative_risk")).empty:
-            yield _paragraph(f"Every count{when} is censored.")
+            yield f"Every count{when} is censored."
             return
         factor = per_exposure(top.rate)
         words = {"relative_risk_lower": "2.5%", "relative_risk_upper": "97.5%"}
         words |= {"relative_risk": "relative risk", "exceedance": "P(risk > 1)"}
         words |= {"rate": f"rate per {factor:,.0f}"} if factor > 1 else {}
         top = top.drop(columns=["observed", "censored", "rate_lower", "rate_upper"])
-        yield _paragraph(f"The highest risks{when}, relative to the pooled rate:")
+        yield f"The highest risks{when}, relative to the pooled rate:"
         yield _table(top.assign(rate=top.rate * factor).rename(columns=words))
 
-    def _forecast(self) -> Iterator[str]:
+    def _forecast(self) -> Iterator[Block]:
         kernel = self.model.kernel
         if len(self.model.panel.timeline) == 1:
             return
@@ -156,12 +152,12 @@ class Report:
             except InputError as refusal:
                 yield from [*self._spreads(0), self._left_out(refusal)]
 
-    def _spreads(self, horizon: int) -> Iterator[str]:
+    def _spreads(self, horizon: int) -> Iterator[Block]:
         for name in self.model.kernel.responses:
             figure = population.spread(self.result, self.privacy, horizon, name)
             yield _image(figure, "The spread of all units")
 
-    def _chosen_fans(self) -> Iterator[str]:
+    def _chosen_fans(self) -> Iterator[Block]:
         for name in self.model.kernel.responses if self.privacy.named else []:
             figure = self.plot.forecast(HORIZON, self.privacy.named, name)
             yield _image(figure, "Forecasts of the chosen units")
@@ -180,17 +176,17 @@ class Report:
     def _has_clusters(self) -> bool:
         return len(np.unique(self._labels[self._shown])) > 1
 
-    def _clusters(self) -> Iterator[str]:
+    def _clusters(self) -> Iterator[Block]:
         table = of_shown(self.result.cluster_parameters(), pd.Series(self._labels[self._shown] + 1))
         table = table.loc[[self.privacy.allows(name) for name in table.parameter]]
         if len(table):
-            yield _paragraph("The best single partition, with posterior means and 95% intervals:")
+            yield "The best single partition, with posterior means and 95% intervals:"
             yield _table(_side_by_side(table))
         total = self._labels.max() + 1
         if hidden := total - table.cluster.nunique():
             few = f"fewer than {FEWEST} individuals"
             cause = few if self.privacy.has_individuals else "only censored counts"
-            yield _paragraph(f"A cluster with {cause} is left out: here, {hidden} of {total}.")
+            yield f"A cluster with {cause} is left out: here, {hidden} of {total}."
         if self._has_clusters:
             named = self.privacy.may_name(self.model.items)
             figure = clusters.coclustering(
@@ -207,14 +203,14 @@ class Report:
         outside = (sizes.sum() - sizes.max()).iloc[::-1]
         return outside.idxmax() if outside.any() else None
 
-    def _flows(self) -> Iterator[str]:
+    def _flows(self) -> Iterator[Block]:
         keys = self.model.item_keys()
         if self._has_clusters and keys.shape[1] == 2 and keys.iloc[:, 0].duplicated().any():
             times = np.where(self._shown, self.model.items.moments, np.nan)
             if (shown := self.privacy.in_crowd(self.model.items, times)).any():
                 yield _image(clusters.flows(self.result.draws, shown), "Flows between clusters")
 
-    def _profiles(self) -> Iterator[str]:
+    def _profiles(self) -> Iterator[Block]:
         model = self.model
         if not (self._has_clusters and model.covariates):
             return
@@ -229,31 +225,27 @@ class Report:
         table = profiles.compare(features, self._labels, unit_codes(model.items), 0.95)
         yield _image(clusters.profiles(table), "Covariates by cluster")
 
-    def _parameters(self) -> Iterator[str]:
+    def _parameters(self) -> Iterator[Block]:
         summary = self.result.summary().round({"ess": 0})
         summary = summary.loc[[self.privacy.allows(name) for name in summary.index]]
         yield _image(self.plot.posterior(), "Posterior distributions")
         yield _table(summary.rename(columns={"lower": "2.5%", "upper": "97.5%"}).reset_index())
 
-    def _chains(self) -> Iterator[str]:
+    def _chains(self) -> Iterator[Block]:
         named = {
             name: x for name, x in self.result.quantities().items() if self.privacy.allows(name)
         }
         yield _image(chains.traces(named, self.result.diagnosis.loc[list(named)]), "Traces")
 
-    def _scores(self) -> Iterator[str]:
+    def _scores(self) -> Iterator[Block]:
         yield _table(self.result.scores().reset_index())
-        yield _paragraph(
-            "Unreliable items have a Pareto k over 0.7. Where there are many, use a back-test."
-        )
+        yield "Unreliable items have a Pareto k over 0.7. Where there are many, use a back-test."
 
-    def _settings(self) -> Iterator[str]:
+    def _settings(self) -> Iterator[Block]:
         priors = [entry for entry in self.result.priors.items() if self.privacy.allows(entry[0])]
         yield _table(pd.DataFrame(priors, columns=["parameter", "prior"]))
         settings = vars(self.result.settings).items()
-        yield _paragraph(
-            ", ".join(f"{k} {v}" for k, v in settings if k != "steps" and v is not None)
-        )
+        yield ", ".join(f"{k} {v}" for k, v in settings if k != "steps" and v is not None)
 
 
 def _side_by_side(parameters: pd.DataFrame) -> pd.DataFrame:
@@ -266,16 +258,17 @@ def _side_by_side(parameters: pd.DataFrame) -> pd.DataFrame:
     return wide[parameters.parameter.unique()].rename_axis(columns=None).reset_index()
 
 
-def _paragraph(words: str) -> str:
-    return f"<p>{escape(words)}</p>"
+def _table(table: pd.DataFrame) -> Table:
+    shown = table.head(MOST_ROWS)
+    rows = shown.apply(_cells).to_numpy().tolist()
+    return Table(list(shown), rows, len(table) - len(shown))
 
 
-def _table(table: pd.DataFrame) -> str:
-    rest = _paragraph(f"And {len(table) - MOST_ROWS:,} more rows.") * (len(table) > MOST_ROWS)
-    rows = table.head(MOST_ROWS).to_html(index=False, border=0, float_format=rounded, na_rep="")
-    return f'<div class="table">{rows}</div>{rest}'
+def _cells(column: pd.Series) -> pd.Series:
+    floats = column.dtype.kind == "f"
+    words = column.map(rounded, na_action="ignore") if floats else column.astype(str)
+    return words.astype(object).where(column.notna(), "")
 
 
-def _image(figure: Picture, description: str) -> str:
-    data = base64.b64encode(figure._repr_png_()).decode()
-    return f'<p><img alt="{description}" src="data:image/png;base64,{data}"></p>'
+def _image(figure: Picture, description: str) -> Image:
+    return Image(description, base64.b64encode(figure._repr_png_()).decode())

@@ -160,5 +160,5 @@ def test_what_a_fit_refuses_is_left_out_with_its_reason(clinic, figures, monkeyp
     write_outputs(clinic, tmp_path)
     assert not (tmp_path / "tables" / "scores.csv").exists()
     assert pd.read_csv(tmp_path / "tables" / "left_out.csv").table.tolist() == ["scores"]
-    assert (tmp_path / "report.html").read_text().count("Left out. No such answer for &#x27;…") == 2
+    assert (tmp_path / "report.html").read_text().count("Left out. No such answer for &#39;…") == 2
     assert "The spread of all units" in figures
