@@ -24,23 +24,25 @@ from bnpts.data.files import TableFile
 from bnpts.errors import InputError, listing, nearest
 from bnpts.gibbs import Callback
 from bnpts.models.mixture import Mixture
+from bnpts.models.plain import PRIORS, build, describe
 from bnpts.modules.part import Part
-from bnpts.modules.scalar import FAMILIES, read_prior
 from bnpts.results.files import user_path
 
 CLASS = "class"
-PRIORS: dict[str, Any] = {family.__name__: family for family in FAMILIES}
 BUILDABLE = (Part, Mixture, Callback, TableFile)
+
+
+class _PriorText(str):
+    """Only its argument's annotation tells a prior from a column's name, so `resolve` marks it."""
+
+
+class _FunctionName(str):
+    """The same, for a function that is imported when the config is built."""
 
 
 def resolve(value: object, hint: Any, key: str, folder: Path) -> Any:
     """`value`, for an argument annotated `hint`, in full. Paths are relative to `folder`."""
-    kinds = _kinds(hint)
-    if isinstance(value, Distribution):
-        family, arguments = read_prior(key, value)
-        return f"{getattr(family, '__name__', '')}({', '.join(map(repr, arguments.values()))})"
-    if isinstance(value, Part | Mixture):
-        value = {CLASS: _name(type(value))} | value.given_arguments()
+    value, kinds = describe(value, _spell, key), _kinds(hint)
     if isinstance(value, TableFile):
         value = {CLASS: "TableFile"} | vars(value)
     if isinstance(value, os.PathLike | str) and os.PathLike in kinds and not _is_table_call(value):
@@ -49,13 +51,13 @@ def resolve(value: object, hint: Any, key: str, folder: Path) -> Any:
         value = _read_text(value, kinds, key)
     if isinstance(value, Mapping) and _is_call(value, kinds):
         name = value.get(CLASS) or _only_class(kinds, key)
-        given = {word: entry for word, entry in value.items() if word != CLASS}
-        return {CLASS: name} | resolve_arguments(_find(name, key), given, f"{key}.", folder)
+        return {CLASS: name} | resolve_arguments(_find(name, key), _given(value), f"{key}.", folder)
     if isinstance(value, list | tuple):
         return [resolve(x, _item(hint), f"{key}.{i}", folder) for i, x in enumerate(value)]
     if isinstance(value, np.ndarray | np.generic) and os.PathLike not in kinds:
         return value.tolist()
-    return _check_scalar(value, kinds, key)
+    value = _check_scalar(value, kinds, key)
+    return _FunctionName(value) if isinstance(value, str) and Callable in kinds else value
 
 
 def resolve_arguments(
@@ -102,30 +104,9 @@ def as_text(value: object) -> str:
     return f"{value[CLASS]}({', '.join(words)})"
 
 
-def build(value: object, hint: Any, key: str) -> Any:
-    """The object that a resolved value describes."""
-    kinds = _kinds(hint)
-    if is_resolved_call(value):
-        function = _find(value[CLASS], key)
-        arguments = build_arguments(function, value, f"{key}.")
-        try:
-            return function(**arguments)
-        except (InputError, TypeError, ValueError) as error:
-            raise InputError(f"In {key!r}: {error}") from None
-    if isinstance(value, list):
-        return [build(entry, _item(hint), f"{key}.{i}") for i, entry in enumerate(value)]
-    if isinstance(value, str) and Callable in kinds:
-        return import_name(value, key)
-    if isinstance(value, str) and str not in kinds and value.partition("(")[0] in PRIORS:
-        return read_prior_text(value, key)
-    return value
-
-
-def build_arguments(
-    function: Callable[..., object], values: Mapping[str, object], prefix: str
-) -> dict[str, Any]:
-    hints = _hints(function)
-    return {w: build(x, hints.get(w), prefix + w) for w, x in values.items() if w != CLASS}
+def build_arguments(values: Mapping[str, object]) -> dict[str, Any]:
+    """The objects that resolved values describe."""
+    return {key: build(value, _given, _make, key) for key, value in values.items()}
 
 
 def read_prior_text(text: str, key: str) -> Distribution:
@@ -146,13 +127,36 @@ def import_name(name: str, key: str) -> Any:
         raise InputError(f"In {key!r}: cannot import {name!r}: {error}") from None
 
 
+def _spell(kind: type, arguments: dict[str, Any]) -> object:
+    if kind in PRIORS.values():
+        return f"{kind.__name__}({', '.join(map(repr, arguments.values()))})"
+    own = _built_in().get(kind.__name__) is not kind
+    return {CLASS: f"{kind.__module__}.{kind.__qualname__}" if own else kind.__name__} | arguments
+
+
+def _given(call: Mapping[str, object]) -> dict[str, object]:
+    return {word: entry for word, entry in call.items() if word != CLASS}
+
+
+def _make(value: object, arguments: dict[str, Any], key: str) -> Any:
+    if isinstance(value, _PriorText):
+        return read_prior_text(value, key)
+    if not is_resolved_call(value):
+        return import_name(value, key) if isinstance(value, _FunctionName) else value
+    function = _find(value[CLASS], key)
+    try:
+        return function(**arguments)
+    except (InputError, TypeError, ValueError) as error:
+        raise InputError(f"In {key!r}: {error}") from None
+
+
 def _read_text(text: str, kinds: set[Any], key: str) -> object:
     """A call or a class's name as a mapping. Other text is left alone."""
     classes = any(isinstance(kind, type) and issubclass(kind, BUILDABLE) for kind in kinds)
     name = text.partition("(")[0].strip()
     if name in PRIORS or (Distribution in kinds and "(" in text):
         read_prior_text(text, key)
-        return text
+        return _PriorText(text)
     if not (classes or _is_table_call(text) or ("(" in text and name in _built_in())):
         return text
     name, values, named = _parse_call(text if "(" in text else f"{text}()", key)
@@ -228,11 +232,6 @@ def _built_in() -> dict[str, Any]:
     public = {name: getattr(bnpts, name) for name in bnpts.__all__}  # type: ignore[attr-defined]
     classes = {n: x for n, x in public.items() if isinstance(x, type) and issubclass(x, BUILDABLE)}
     return classes | {f"examples.{n}": getattr(bnpts.examples, n) for n in bnpts.examples.__all__}
-
-
-def _name(kind: type) -> str:
-    own = _built_in().get(kind.__name__) is not kind
-    return f"{kind.__module__}.{kind.__qualname__}" if own else kind.__name__
 
 
 def _only_class(kinds: set[Any], key: str) -> str:

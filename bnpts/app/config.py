@@ -73,7 +73,7 @@ class Config:
 
     def arguments(self) -> dict[str, Any]:
         """The model and the rest, for `bnpts.fit(**arguments)`."""
-        return calls.build_arguments(fit, self.values, "")
+        return calls.build_arguments(self.values)
 
     def fit(self, out: str | os.PathLike[str] | None = None, **settings: Any) -> Result:
         """`bnpts.fit`. The folder also gets this config with its seed, tables and the report."""
@@ -157,5 +157,7 @@ def _printable(value: object) -> object:
         return {key: _printable(entry) for key, entry in value.items()}
     if isinstance(value, list):
         return [_printable(entry) for entry in value]
-    plain = value is None or isinstance(value, str | int | float)
+    if isinstance(value, str):  # YAML has no way to write a subclass
+        return str(value)
+    plain = value is None or isinstance(value, int | float)
     return value if plain else f"<a {type(value).__name__} given in Python>"

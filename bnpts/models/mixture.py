@@ -77,6 +77,9 @@ class Mixture(torch.nn.Module):
     def sources(self) -> list[object]:
         return [x for part in self.modules() if isinstance(part, Part) for x in part.sources()]
 
+    def arguments(self) -> dict[str, object]:
+        return self.given_arguments()
+
     def given_arguments(self) -> dict[str, object]:
         return {"weights": self.weights, "kernel": self.kernel, "effects": [*self.kernel.effects]}
 

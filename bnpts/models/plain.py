@@ -1,5 +1,7 @@
-"""Models to and from plain data, with no pickle."""
+"""Models to and from plain data, with no pickle. Configs share the two walks."""
 
+from collections.abc import Callable
+from functools import singledispatch
 from numbers import Real
 from typing import Any
 
@@ -14,23 +16,41 @@ from bnpts.models.mixture import Mixture
 from bnpts.modules.part import Part
 from bnpts.modules.scalar import FAMILIES, read_prior
 
+PRIORS: dict[str, Any] = {family.__name__: family for family in FAMILIES}
+
+
+@singledispatch
+def describe(value: object, spell: Callable[..., object], key: str) -> Any:
+    """`value`, with each part and prior replaced by `spell(its class, its arguments)`."""
+    if isinstance(value, list | tuple):
+        return [describe(x, spell, f"{key}.{i}") for i, x in enumerate(value)]
+    return spell(*read_prior(key, value)) if isinstance(value, Distribution) else value
+
+
+@describe.register
+def _describe_part(part: Part | Mixture, spell: Callable[..., object], key: str) -> Any:
+    unread = hasattr(part, "map") and not hasattr(part.map, "graph")
+    given = part.given_arguments() if unread else part.arguments()
+    return spell(type(part), {w: describe(x, spell, f"{key}.{w}") for w, x in given.items()})
+
+
+def build(plain: Any, inner: Callable[..., Any], make: Callable[..., Any], key: str) -> Any:
+    """Objects, from the inside out. `inner` finds the arguments of a call, and `make` builds it."""
+    if isinstance(plain, list):
+        return [build(x, inner, make, f"{key}.{i}") for i, x in enumerate(plain)]
+    given = inner(plain).items() if isinstance(plain, dict) and "class" in plain else ()
+    return make(plain, {w: build(x, inner, make, f"{key}.{w}") for w, x in given}, key)
+
 
 def to_plain(value: object) -> Any:
     """A model, or any of its arguments, as what JSON can hold."""
-    match value:
-        case Mixture():
-            return {"class": "Mixture", "arguments": to_plain(value.given_arguments())}
-        case Part():
-            return _address(type(value)) | {"arguments": to_plain(value.arguments())}
-        case Distribution():
-            family, arguments = read_prior("A prior", value)
-            return {"prior": getattr(family, "__name__", None), "arguments": arguments}
+    match value := describe(value, _spell, "model"):
         case pd.DataFrame():
             return {"columns": list(value.columns), "rows": to_plain(value.to_numpy(na_value=None))}
         case dict():
             return {key: to_plain(entry) for key, entry in value.items()}
-        case list() | tuple() | np.ndarray() | torch.Tensor() | np.generic():
-            plain = value if isinstance(value, list | tuple) else value.tolist()
+        case list() | np.ndarray() | torch.Tensor() | np.generic():
+            plain = value if isinstance(value, list) else value.tolist()
             return [to_plain(x) for x in plain] if isinstance(plain, list | tuple) else plain
         case None | str() | Real():
             return value
@@ -40,7 +60,7 @@ def to_plain(value: object) -> Any:
 def from_plain(plain: Any) -> Any:
     """The inverse of `to_plain`. It builds only parts that are already imported."""
     try:
-        return _build(plain)
+        return build(plain, lambda call: call.get("arguments", {}), _make, "model")
     except InputError:
         raise
     except Exception as error:  # whatever a constructor makes of arguments that it never had
@@ -50,26 +70,32 @@ def from_plain(plain: Any) -> Any:
         ) from None
 
 
-def _build(plain: Any) -> Any:
+def _spell(kind: type, arguments: dict[str, Any]) -> object:
+    if kind in FAMILIES:
+        return {"prior": kind.__name__, "arguments": arguments}
+    module, name, script = getattr(kind, "defined_at", (Mixture.__module__, "Mixture", None))
+    home = {} if module.startswith("bnpts.") else {"module": module, "script": script}
+    return {"class": name} | {w: x for w, x in home.items() if x} | {"arguments": arguments}
+
+
+def _make(plain: Any, arguments: dict[str, Any], key: str) -> Any:
     match plain:
-        case {"class": name, "arguments": arguments}:
-            homes = [plain[key] for key in ("script", "module") if plain.get(key)]
-            kind = _own_class(name, homes) if homes else _built_in_class(name)
-            return _without_files(kind(**{key: _build(x) for key, x in arguments.items()}))
-        case {"prior": name, "arguments": arguments}:
-            return _prior(name, arguments)
+        case {"class": name, "arguments": _}:
+            homes = [plain[word] for word in ("script", "module") if plain.get(word)]
+            part = (_own_class(name, homes) if homes else _built_in_class(name))(**arguments)
+            # A part that saves what it read, as a graph does, is never saved with the file's name.
+            if type(part).arguments not in (Part.arguments, Mixture.arguments):
+                for path in (source for source in part.sources() if isinstance(source, str)):
+                    raise ValueError(f"{name} names the file {path!r}, which is not read")
+            return part
+        case {"prior": name, "arguments": numbers}:
+            if name not in PRIORS:
+                raise InputError(f"The model has the unknown prior {name!r}. Upgrade bnpts.")
+            values = {word: torch.tensor(x, dtype=torch.float64) for word, x in numbers.items()}
+            return PRIORS[name](**values, validate_args=True)
         case {"columns": columns, "rows": rows}:
             return pd.DataFrame(rows, columns=columns)
-        case list():
-            return [_build(entry) for entry in plain]
     return plain
-
-
-def _address(kind: type[Part]) -> dict[str, str]:
-    module, name, script = kind.defined_at
-    if module.startswith("bnpts."):
-        return {"class": name}
-    return {"class": name, "module": module} | ({"script": script} if script else {})
 
 
 def _built_in_class(name: str) -> type:
@@ -95,19 +121,3 @@ def _own_class(name: str, homes: list[str]) -> type:
     if homes == ["__main__"]:
         remedy = "It came from a script or a notebook: define it in this one first"
     raise InputError(f"The model uses the class {name!r} of {homes[0]!r}. {remedy}.")
-
-
-def _without_files(part: Part | Mixture) -> Part | Mixture:
-    """A part that saves what it read, as a graph does, is never saved with the file's name."""
-    if isinstance(part, Part) and type(part).arguments is not Part.arguments:
-        for path in (source for source in part.sources() if isinstance(source, str)):
-            raise ValueError(f"{type(part).__name__} names the file {path!r}, which is not read")
-    return part
-
-
-def _prior(name: str, arguments: dict[str, float]) -> Distribution:
-    families = {family.__name__: family for family in FAMILIES}
-    if name not in families:
-        raise InputError(f"The model has the unknown prior {name!r}. Upgrade bnpts.")
-    values = {word: torch.tensor(value, dtype=torch.float64) for word, value in arguments.items()}
-    return families[name](**values, validate_args=True)

@@ -1,3 +1,6 @@
+import math
+import pickle
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +10,7 @@ from torch.distributions import Gamma
 
 import bnpts
 from bnpts import Config, InputError, examples
+from bnpts.modules.scalar import Prior
 from tests import designs
 
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -72,6 +76,7 @@ def test_every_model_can_be_written_as_a_config(name):
         ("model.kernel", "os.mkdir('x')", "not a part of a model"),
         ("model.kernel", "nowhere.Kernel()", "cannot import"),
         ("data", "examples.gapmindr()", "Did you mean 'examples.gapminder'"),
+        ("schedule", "Gamma(2, 2)", "In 'schedule': cannot import"),
     ],
 )
 def test_mistakes_are_named(key, value, message):
@@ -96,3 +101,29 @@ def test_paths_are_relative_to_the_file_and_text_stays_text(tmp_path):
     assert (arguments["data"], arguments["time"]) == (str(tmp_path / "t.csv"), "2020")
     assert arguments["model"].kernel.responses == ["no"]
     assert isinstance(arguments["model"].weights, torch.nn.Module)
+
+
+class Noted(bnpts.AR1):
+    def __init__(
+        self,
+        names: Sequence[str] = (),
+        laws: Sequence[Prior] = (),
+        links: Sequence[Callable[[float], float]] = (),
+    ) -> None:
+        super().__init__()
+
+
+def test_the_annotation_decides_what_text_stands_for(tmp_path):
+    given = {"names": ["Gamma(2, 2)"], "laws": ["Gamma(2, 2)", 1], "links": ["math.exp"]}
+    overrides = {"model.weights.process": {"class": f"{__name__}.Noted"} | given}
+    config = Config.read(CONFIGS / "dose.yaml", overrides)
+    (tmp_path / "c.yaml").write_text(repr(config))
+    for each in (config, Config.read(tmp_path / "c.yaml"), pickle.loads(pickle.dumps(config))):
+        built = each.arguments()["model"].weights.process.arguments()
+        assert (built["names"], built["links"]) == (["Gamma(2, 2)"], [math.exp])
+        assert [type(law) for law in built["laws"]] == [Gamma, int]
+
+
+@pytest.mark.parametrize("table", [{"columns": [1], "rows": [2]}, {"class": [1], "arguments": [2]}])
+def test_a_table_is_not_taken_for_a_saved_value(table):
+    assert Config.read(CONFIGS / "dose.yaml", {"data": table}).arguments()["data"] == table
