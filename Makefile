@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 # Two single-threaded workers are faster on small tensors than one worker with two threads.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
+# Keeping freed memory spares the joint tests a quarter of their time in page faults.
+PYTEST := OMP_NUM_THREADS=1 MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=2000000000 $(BIN)/pytest -n 2
 LOWEST := $(VENV)-lowest
 # What leans most on other libraries: reading, saving, reports, TensorBoard, configs and workers.
 LOWEST_TESTS := tests/data tests/monitor tests/test_formats.py tests/app/test_config.py \

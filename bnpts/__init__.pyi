@@ -23,6 +23,7 @@ from .modules.effects.unit_effect import UnitEffect as UnitEffect
 from .modules.kernels.binomial import BinomialKernel as BinomialKernel
 from .modules.kernels.drifting import DriftingNormalKernel as DriftingNormalKernel
 from .modules.kernels.multivariate import MultivariateNormalKernel as MultivariateNormalKernel
+from .modules.kernels.negative_binomial import NegativeBinomialKernel as NegativeBinomialKernel
 from .modules.kernels.normal import NormalKernel as NormalKernel
 from .modules.kernels.normal_gamma import NormalGamma as NormalGamma
 from .modules.kernels.poisson import PoissonKernel as PoissonKernel

@@ -44,7 +44,7 @@ def describe(model: Mixture, draws: int) -> dict[str, np.ndarray]:
     )
     state = model.draw_prior(draws, generator)
     weights = model.weights(state)[:, :, model.weights.group].exp()
-    mass = (weights * (model.kernel.expectations(state) < 0)).sum(1)
+    mass = (weights * (model.likelihood.expectations(state) < 0)).sum(1)
     picks = torch.multinomial(weights.mT.flatten(0, 1), ROWS, replacement=True, generator=generator)
     used = torch.zeros_like(weights.mT).scatter(2, picks.view(draws, TIMES, ROWS), 1)
     return {

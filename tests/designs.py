@@ -22,6 +22,7 @@ from bnpts import (
     LogitSticks,
     Mixture,
     MultivariateNormalKernel,
+    NegativeBinomialKernel,
     NormalGamma,
     NormalInverseWishart,
     NormalKernel,
@@ -154,6 +155,11 @@ MODELS = {
     "independent dps": lambda: Mixture(IndependentDPs(truncation=2), poisson()),
     "binomial": lambda: Mixture(
         dp(), BinomialKernel("hits", "trials", Normal(0.2, 1.0)), [Regression("x", 0.5)]
+    ),
+    "negative binomial": lambda: Mixture(
+        dp(),
+        NegativeBinomialKernel("hits", "people", Normal(0.2, 0.8), Gamma(3.0, 10.0)),
+        [UnitEffect(0.4, 0)],
     ),
     "multivariate": lambda: Mixture(
         dp(),

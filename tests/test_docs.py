@@ -53,9 +53,11 @@ def _the_files_that_samples_name(tmp_path, monkeypatch):
     )
     outlines = {"type": "FeatureCollection", "features": list(map(square, table.area.unique()))}
     Path("states.geojson").write_text(json.dumps(outlines))
-    Path("waiting.py").write_text(blocks("extending.md", "python")[0])
+    for module, code in zip(["waiting", "season"], blocks("extending.md", "python"), strict=False):
+        Path(f"{module}.py").write_text(code)
     yield
-    sys.modules.pop("waiting", None)
+    for module in ("waiting", "season"):
+        sys.modules.pop(module, None)
 
 
 @pytest.mark.parametrize("code", samples("python"))

@@ -42,7 +42,7 @@ def test_an_old_result_keeps_the_model_and_the_reading_that_it_had(tmp_path):
     bnpts.resume(run, draws=20, progress=False)
     model = bnpts.load(run).model
     terms = ["treatment[T.Low]", "treatment[T.None]", "share[T.20%]"]
-    assert model.kernel.effects[0].design.terms == terms
+    assert model.effects[0].terms.terms == terms
     assert not len(model.kernel.intervals)
     assert "All areas" in set(model.panel.table.region)
     assert "nurse" in model.panel.table

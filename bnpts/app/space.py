@@ -55,8 +55,6 @@ def _draw(key: str, choices: list[object] | Distribution, seed: int, trial: int)
     rng = np.random.default_rng([seed, trial, zlib.crc32(key.encode())])
     if isinstance(choices, list):
         return choices[rng.integers(len(choices))]
-    scalar = Scalar(key, choices, -math.inf)
-    value = float(
-        f"{scalar.draw_prior(1, random.seeded(int(rng.integers(2**62))))[key].item():.4g}"
-    )
+    drawn = Scalar(key, choices, -math.inf).draw([1], random.seeded(int(rng.integers(2**62))))
+    value = float(f"{drawn.item():.4g}")
     return int(value) if value.is_integer() else value

@@ -39,13 +39,18 @@ class Batches:
         self, model: Mixture, schedule: MakeSteps, plan: Plan, executor: Executor | None
     ) -> None:
         self.model, self.make_steps, self.plan, self.executor = model, schedule, plan, executor
-        self.steps = Schedule(schedule(model))
+        self.steps, self._truncation = Schedule(schedule(model)), model.truncation
         self.processes = 1 if executor else local_processes(model, plan)
         self._pool: loky.ProcessPoolExecutor | None = None
         self._starting: list[Future[None]] = []
         self._away: dict[int, Future[bytes]] = {}
 
     def load(self, batches: list[Batch]) -> None:
+        if self._truncation != self.model.truncation:
+            self.steps, self._truncation = (
+                Schedule(self.make_steps(self.model)),
+                self.model.truncation,
+            )
         replayed = is_replayed(batches, self.plan.device)
         capture = CudaGraphs(batches[0].generator) if replayed else lambda sweep: sweep
         self.schedulers = [Scheduler(self.steps, b, self.model.record, capture) for b in batches]

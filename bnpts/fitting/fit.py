@@ -80,7 +80,8 @@ def fit(
     warmup = choose_warmup(model) if warmup is None else warmup
     sweeps = warmup + (draws or math.inf) * thin
     plan = make_plan(model, device, chains, cores, sweeps, remote=executor is not None)
-    files, keep = digests([data, *model.sources()]), kept_columns(panel, keep)
+    sources = [data, *(source for each in model.maps for source in each.sources())]
+    files, keep = digests(sources), kept_columns(panel, keep)
     setup = Setup(model, plan, seed, warmup, draws, thin, time_step, dict(init or {}), files, keep)
     run = begin(setup, schedule, executor)
     if out is None:

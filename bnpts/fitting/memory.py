@@ -34,12 +34,14 @@ class Footprint:
 
     @classmethod
     def of(cls, model: Mixture) -> "Footprint":
-        table, own = model.components * len(model.items), model.kernel.footprint()
-        sticks, effects = model.components * model.weights.groups, model.kernel.effects
+        table, own = model.components * len(model.items), model.likelihood.footprint()
+        sticks = model.components * model.weights.groups
         working = 2 * table + model.weights.footprint() + own
-        working += sum(effect.footprint(model.components) for effect in effects)
-        held = own + sum(effect.footprint(0) for effect in effects)
-        state = len(model.items) + sticks + held // 4
+        held = [
+            *model.likelihood.data().values(),
+            *(x.anchor.expand(x.shape) for x in model.effects),
+        ]
+        state = len(model.items) + sticks + 4 * sum(value.numel() for value in held)
         values = sum(math.prod(map(len, each.axes.values())) for each in model.variables())
         return cls(8 * working, 8 * state, 8 * values)
 

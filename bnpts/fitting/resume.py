@@ -16,6 +16,7 @@ from bnpts.fitting.sampling import begin, complete, judged
 from bnpts.fitting.setup import Setup
 from bnpts.gibbs import Callback
 from bnpts.models.mixture import Mixture
+from bnpts.modules.part import ALLOCATIONS
 from bnpts.results.files import user_path
 from bnpts.results.result import Result
 
@@ -52,7 +53,7 @@ def resume(
             setup.check_files()
         check_devices(setup.plan, executor is not None)
         run, checkpoints = begin(setup, schedule, executor), Checkpoints(path)
-        if run.batches.steps.names != steps:
+        if not _same_steps(setup, run.batches.steps.names, steps):
             raise InputError(f"Pass the run's own `schedule`, with the steps {listing(steps, 50)}.")
         checkpoints.restore(run)
         saved = saved_result(path)
@@ -65,6 +66,14 @@ def resume(
             _catch_up(run, saved)
         del saved  # its draws would take up memory for the whole run
         return complete(setup, run, callbacks, path, progress)
+
+
+def _same_steps(setup: Setup, now: list[str], saved: list[str]) -> bool:
+    """In format 1 the kernel and effects had other steps, so only the rest can be compared."""
+    if setup.format > 1:
+        return now == saved
+    own = {ALLOCATIONS, *(move.name for move in setup.model.likelihood.moves())}
+    return set(now) - own <= set(saved)
 
 
 def _extend(run: Run, saved: Result | None, draws: int | None) -> None:

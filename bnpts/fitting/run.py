@@ -14,7 +14,7 @@ from bnpts.fitting.memory import KEPT_BYTES, Footprint
 from bnpts.gibbs import Batch, Callback, Chunk, Progress, Trace
 from bnpts.models.mixture import HEADROOM
 from bnpts.modules.weights.base import MAX_TRUNCATION
-from bnpts.results.result import CROWDED
+from bnpts.results.diagnostics import CROWDED
 
 CHUNK = 100
 """Sweeps between callbacks."""

@@ -126,6 +126,6 @@ def _result(setup: Setup, run: Run) -> Result:
         steps=run.batches.steps.names,
         interrupted=run.at.phase != "finished",
     )
-    posterior = label(model, run.trace.draws)
+    posterior = label(model, run.trace.draws, centre=setup.format > 1)  # as its first draws were
     found = posterior, run.parameters.draws, run.statistics, settings
     return Result(model, model.priors(), *found, setup.keep)

@@ -25,6 +25,7 @@ class Setup:
     Args:
         files: the digest of each file that was read, by its path.
         keep: the columns that are saved besides those that the model reads.
+        format: that in which the run began.
     """
 
     model: Mixture
@@ -37,6 +38,7 @@ class Setup:
     init: Mapping[str, ArrayLike]
     files: dict[str, str]
     keep: Sequence[str]
+    format: int = storage.FORMAT
 
     def save(self, path: Path, steps: list[str]) -> None:
         record = {field.name: getattr(self, field.name) for field in fields(self)[2:]}
@@ -52,7 +54,7 @@ class Setup:
     def _restore(
         cls, model: Mixture, groups: object, record: dict[str, Any]
     ) -> tuple["Setup", list[str]]:
-        record = {"keep": list(model.panel.table)} | record  # format 1 kept every column
+        record = {"keep": list(model.panel.table), "format": 1, **record}  # which kept every column
         plan = Plan(**record["plan"] | {"device": torch.device(record["plan"]["device"])})
         return cls(model, plan, *(record[field.name] for field in fields(cls)[2:])), record["steps"]
 

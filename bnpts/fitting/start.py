@@ -12,7 +12,7 @@ from bnpts.errors import InputError, listing
 from bnpts.fitting.plan import Plan
 from bnpts.gibbs import Batch, State
 from bnpts.models.mixture import CLUSTERS, Mixture
-from bnpts.modules.scalar import Scalar
+from bnpts.modules.scalar import scalars_of
 from bnpts.numerics import random
 
 
@@ -25,7 +25,7 @@ def start(model: Mixture, plan: Plan, seed: int, init: Mapping[str, ArrayLike]) 
         generator = random.seeded(own_seed, plan.device)
         given = partial(_given, init, plan, slice(first, first + chains, plan.superchain))
         state = _start(model, chains // plan.superchain, generator, list(init), given)
-        shared = {name for name in model.kernel.entries() if len(state[name]) == 1}
+        shared = {name for name in model.likelihood.data() if len(state[name]) == 1}
         state |= {
             name: value.repeat_interleave(plan.superchain, 0)
             for name, value in state.items()
@@ -47,7 +47,7 @@ def _start(
         raise InputError(f"`init` needs {CLUSTERS!r} from 1 to {model.truncation}, the truncation.")
     state = model.start(chains, generator, clusters)
 
-    fixed = {part.entry for part in model.modules() if isinstance(part, Scalar) and not part.free}
+    fixed = {scalar.entry for scalar in scalars_of(model) if not scalar.free}
     free = [name for name in model.parameters_of(state) if name not in fixed]
     for name in set(names) - {CLUSTERS}:
         if name not in free:

@@ -108,7 +108,9 @@ class Scheduler:
         self._new = partial(torch.full, dtype=torch.float64, device=like.device)
         for step in schedule:
             if isinstance(step.move, Tuned):
-                batch.scales.setdefault(step.name, self._new([batch.chains], step.move.initial))
+                shape = [batch.chains, *filter(None, [step.move.proposals])]
+                scale = batch.scales.get(step.name, self._new(shape, step.move.initial))
+                batch.scales[step.name] = scale.reshape(shape)
 
     @torch.inference_mode()
     def run(self, draws: int, thin: int = 1, adapt: bool = False) -> Chunk:
@@ -142,7 +144,8 @@ class Scheduler:
             if isinstance(step.move, Tuned):
                 move = step.move.move(state, generator, scales[step.name])
                 if adapt:  # Robbins-Monro on the log scale, with a gain that dies away
-                    excess = _by_chain(move.statistics["acceptance"]) - step.move.target
+                    accepted = move.statistics["acceptance"].reshape(*scales[step.name].shape, -1)
+                    excess = accepted.mean(-1, dtype=torch.float64) - step.move.target
                     change = torch.exp(excess * (done / step.every + 4) ** -0.6)
                     scales = scales | {step.name: scales[step.name] * change}
             else:

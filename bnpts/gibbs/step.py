@@ -32,12 +32,14 @@ class Move:
 class Tuned:
     """A move that also takes a (chain,) proposal scale, which warm-up adapts chain by chain.
 
-    The scale begins at `initial` and is steered until the move's "acceptance" is `target`.
+    The scale begins at `initial` and is steered until the move's "acceptance" is `target`. For a
+    move of several `proposals`, scales and acceptance are (chain, proposal).
     """
 
     move: Callable[[State, Generator, Tensor], Move]
     initial: float = 1.0
     target: float = 0.44
+    proposals: int | None = None
 
 
 @dataclass(frozen=True)

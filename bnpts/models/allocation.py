@@ -8,8 +8,9 @@ import torch
 from torch import Generator, Tensor
 
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
-from bnpts.modules.kernels.base import Kernel
-from bnpts.modules.part import ALLOCATIONS, Jump, Proposal, Slide, Table
+from bnpts.modules.kernels.base import Likelihood
+from bnpts.modules.moves.collapsed import CollapsedMetropolis, CollapsedWeights, Proposal, Table
+from bnpts.modules.part import ALLOCATIONS
 from bnpts.modules.weights.base import Weights
 from bnpts.numerics import random
 from bnpts.numerics.indexing import columns, sum_by
@@ -23,7 +24,7 @@ PIECE = {"cpu": 500_000}
 @dataclass(frozen=True)
 class Allocation:
     weights: Weights
-    kernel: Kernel
+    likelihood: Likelihood
 
     def log_joint(self, table: Tensor, log_weights: Tensor, items: slice = slice(None)) -> Tensor:
         """(chain, component, item): those items' part of a table, plus their log weights."""
@@ -33,56 +34,73 @@ class Allocation:
 
     def log_likelihood(self, state: State) -> Tensor:
         """(chain, item)."""
-        table, log_weights = self.kernel.table(state), self.weights(state)
-        pieces = (self.log_joint(table.of(i), log_weights, i) for i in self._pieces(log_weights))
+        table, log_weights = self.likelihood.table(state), self.weights(state)
+        pieces = (self.log_joint(table(i), log_weights, i) for i in self._pieces(log_weights))
         return torch.cat([log_sum_exp(log_joint, 1) for log_joint in pieces], 1).double()
 
     def draw(self, state: State, generator: Generator) -> Move:
-        table, log_weights = self.kernel.table(state), self.weights(state)
+        table, log_weights = self.likelihood.table(state), self.weights(state)
         drawn = [
             random.antithetic(
-                self.log_joint(table.of(i), log_weights, i), state[ALLOCATIONS][:, i], generator
+                self.log_joint(table(i), log_weights, i), state[ALLOCATIONS][:, i], generator
             )
             for i in self._pieces(log_weights)
         ]
         return _allocated(Move({}), *_join(drawn))
 
-    def step(self, move: Jump | Slide) -> Step:
-        if isinstance(move, Jump):
-            return Step(move.name, partial(self._jump, move), move.every)
-        tuned = Tuned(partial(self._slide, move), move.initial, move.target)
+    def step(self, move: CollapsedMetropolis | CollapsedWeights) -> Step:
+        if isinstance(move, CollapsedMetropolis):
+            return Step(move.name, partial(self._metropolis, move), move.every)
+        tuned = Tuned(partial(self._move_weights, move), move.initial, move.target)
         return Step(move.name, tuned, move.every)
 
-    def _slide(self, slide: Slide, state: State, generator: Generator, scale: Tensor) -> Move:
-        table = self.kernel.table(state)
-        move = slide.move(table, state, generator, scale)
-        trial, atoms_moved = state | move.updates, move.updates.keys() & self.kernel.atoms()
+    def _move_weights(
+        self, step: CollapsedWeights, state: State, generator: Generator, scale: Tensor
+    ) -> Move:
+        table = _remembered(self.likelihood.table(state))
+        move = step.move(self.likelihood, table, state, generator, scale)
+        trial, atoms_moved = (
+            state | move.updates,
+            move.updates.keys() & set(self.likelihood.kernel.atoms),
+        )
         after = self._redraw(
-            self.kernel.table(trial) if atoms_moved else table, self.weights(trial), generator
+            self.likelihood.table(trial) if atoms_moved else table, self.weights(trial), generator
         )
         if isinstance(move, Move):
             return _allocated(move, *after)
         before = self._redraw(table, self.weights(state), generator)
         return _judge(state, move, before, after, generator)
 
-    def _jump(self, jump: Jump, state: State, generator: Generator) -> Move:
+    def _metropolis(self, step: CollapsedMetropolis, state: State, generator: Generator) -> Move:
         log_weights = self.weights(state).float()
-        proposal = jump.propose(state, log_weights, self.weights.group, generator)
+        proposal = step.propose(state, log_weights, self.weights.group, generator)
         before, after = (
-            self._redraw(self.kernel.table(trial), log_weights, generator)
+            self._redraw(self.likelihood.table(trial), log_weights, generator)
             for trial in (state, state | proposal.updates)
         )
         return _judge(state, proposal, before, after, generator)
 
     def _redraw(self, table: Table, log_weights: Tensor, generator: Generator) -> list[Tensor]:
         """(chain, item) allocations and log likelihoods."""
-        pieces = (self.log_joint(table.of(i), log_weights, i) for i in self._pieces(log_weights))
+        pieces = (self.log_joint(table(i), log_weights, i) for i in self._pieces(log_weights))
         return _join([random.categorical(log_joint, 1, generator) for log_joint in pieces])
 
     def _pieces(self, log_weights: Tensor) -> Iterator[slice]:
         items, each = len(self.weights.group), log_weights.shape[:2].numel()
         size = max(1000, PIECE.get(log_weights.device.type, items * each) // each)
         return (slice(start, start + size) for start in range(0, items, size))
+
+
+def _remembered(table: Table) -> Table:
+    """Once a move has asked for the whole table, its pieces are not computed again."""
+    whole: list[Tensor] = []
+
+    def of(items: slice) -> Tensor:
+        if items == slice(None) and not whole:
+            whole.append(table(items))
+        return whole[0][..., items] if whole else table(items)
+
+    return of
 
 
 def _judge(

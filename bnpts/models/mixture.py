@@ -1,8 +1,7 @@
 """Weights, a kernel and effects, assembled."""
 
 import copy
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 import torch
@@ -18,14 +17,12 @@ from bnpts.models.allocation import LOG_LIKELIHOOD, Allocation
 from bnpts.models.split_merge import SplitMerge
 from bnpts.models.swaps import LabelSwaps
 from bnpts.modules.effects.base import Effect
-from bnpts.modules.kernels.base import Kernel
-from bnpts.modules.part import ALLOCATIONS, Part, Variable
+from bnpts.modules.kernels.base import Kernel, Likelihood
+from bnpts.modules.neighbourhood import Neighbourhood
+from bnpts.modules.part import ALLOCATIONS, Part, Variable, parts_of
 from bnpts.modules.weights.base import Weights
 from bnpts.numerics import random
 from bnpts.numerics.indexing import columns
-
-if TYPE_CHECKING:
-    from bnpts.models.pyro_view import PyroModel
 
 CLUSTERS = "n_clusters"
 HEADROOM = "headroom"
@@ -39,8 +36,9 @@ class Mixture(torch.nn.Module):
     """
 
     panel: Panel
-    rows: Panel
-    items: Panel
+    likelihood: Likelihood
+    effects: Sequence[Effect]
+    later_groups: Tensor
 
     def __init__(self, weights: Weights, kernel: Kernel, effects: Sequence[Effect] = ()) -> None:
         super().__init__()
@@ -49,13 +47,22 @@ class Mixture(torch.nn.Module):
         expect("kernel", kernel, Kernel, "NormalKernel('y')")
         for effect in effects:
             expect("effects", effect, Effect, "[Regression('x')]")
-        # A copy, since a kernel keeps its effects and may be used in other mixtures.
+        # A copy, since a kernel notes what it is combined with, and may be used in other mixtures.
         self.weights, self.kernel = weights, copy.deepcopy(kernel)
+        self.effects = torch.nn.ModuleList(effects)  # type: ignore[assignment]
         self.kernel.assemble(weights, effects)
 
     @property
     def parts(self) -> list[Part]:
-        return [self.weights, self.kernel, *self.kernel.effects]
+        return [self.weights, self.kernel, *self.effects]
+
+    @property
+    def rows(self) -> Panel:
+        return self.likelihood.rows
+
+    @property
+    def items(self) -> Panel:
+        return self.likelihood.items
 
     @property
     def components(self) -> int:
@@ -67,26 +74,24 @@ class Mixture(torch.nn.Module):
 
     @property
     def covariates(self) -> list[str]:
-        return sorted({name for part in self.parts for name in part.columns()})
+        return sorted({name for part in self.parts for name in part.covariates})
 
     @property
     def by_unit(self) -> bool:
         """Whether any part tells units apart."""
-        return any(part.by_unit() for part in self.parts)
+        return any(part.by_unit for part in parts_of(self))
 
-    def sources(self) -> list[object]:
-        return [x for part in self.modules() if isinstance(part, Part) for x in part.sources()]
+    @property
+    def maps(self) -> list[Neighbourhood]:
+        return [part.map for part in parts_of(self) if part.map]
 
     def arguments(self) -> dict[str, object]:
-        return self.given_arguments()
-
-    def given_arguments(self) -> dict[str, object]:
-        return {"weights": self.weights, "kernel": self.kernel, "effects": [*self.kernel.effects]}
+        return {"weights": self.weights, "kernel": self.kernel, "effects": [*self.effects]}
 
     def columns(self, unit: str | None = None, time: str | None = None) -> Columns:
         """What it looks for in a table."""
-        responses, others = tuple(self.kernel.responses), (*self.covariates, *self.kernel.inputs())
-        clocks = {part.clock for part in self.modules() if isinstance(part, Part)} - {None}
+        responses, others = tuple(self.kernel.responses), (*self.covariates, *self.kernel.inputs)
+        clocks = {part.clock for part in parts_of(self)} - {None}
         counts, censored = responses * self.kernel.counts_events, responses * self.kernel.censors
         return Columns(unit, time, responses, others, counts, clocks == {"continuous"}, censored)
 
@@ -98,46 +103,43 @@ class Mixture(torch.nn.Module):
         return Panel.read(data, unit, time, time_step, self.columns())
 
     def bind(self, panel: Panel) -> "Mixture":
-        """A copy with its priors resolved from `panel`, and the rows to fit attached."""
-        model = copy.deepcopy(self)
+        """A copy with its priors resolved from `panel`, on the rows that are fitted."""
+        model = self._copy()
         model.panel = panel
-        model.rows = model.kernel.bind(panel)
-        model.items = model.kernel.attach(model.rows)
+        model._attach(model.kernel.bind(panel, model.effects), blind=False)
         model.weights.bind(panel, model.items)
         model.weights.attach(model.items)
-        model.kernel.components = model.components
+        model.truncate(model.truncation)
         names = [variable.name for variable in model.variables()]
         for name in {name for name in names if names.count(name) > 1}:
             raise InputError(f"Two modules both have a {name!r}. Give one of them a `name=`.")
         return model
 
-    def on(self, rows: Panel) -> "Mixture":
-        """A copy of this bound model with other rows attached, and the same priors."""
-        model = copy.deepcopy(
-            self, {id(panel): panel for panel in (self.panel, self.rows, self.items)}
-        )
-        model.rows, model.items = rows, model.kernel.attach(rows)
-        model.weights.attach(model.items)
-        return model
+    def on(self, rows: Panel, blind: bool = False, later: Panel | None = None) -> "Mixture":
+        """A copy of this bound model on other rows, with the same priors.
 
-    def look_ahead(self, later: Panel) -> Tensor:
-        """Let the weights cover `later` rows too, which are no items. Return those rows' groups."""
-        self.weights.attach(self.items.then(later))
-        own, groups = self.weights.group.split([len(self.items), len(later)])
-        self.weights.keep(group=own)
-        return groups
+        Args:
+            blind: whether their responses count as unknown, and so as neither rounded nor censored.
+            later: rows that are no items, but need weights. Their groups are `later_groups`.
+        """
+        model = self._copy()
+        model._attach(rows, blind)
+        model.weights.attach(model.items if later is None else model.items.then(later))
+        own, model.later_groups = model.weights.group.tensor_split([len(model.items)])
+        model.weights.keep(group=own)
+        return model
 
     def forward(self, state: State) -> Tensor:
         """(chain, item): the log likelihood, with the allocations summed out."""
-        return Allocation(self.weights, self.kernel).log_likelihood(state)
+        return Allocation(self.weights, self.likelihood).log_likelihood(state)
 
     def log_prior(self, state: State) -> Tensor:
         """(chain,): the log density of all parameters but the allocations."""
-        return torch.stack([part.log_prior(state) for part in self.parts]).sum(0)
+        return sum((part.log_prior(state) for part in self.parts), self.weights.anchor)
 
     def draw_prior(self, chains: int, generator: Generator) -> State:
         """Parameters, allocations and responses from their joint law, one set a chain."""
-        state = self.kernel.data()
+        state = self.likelihood.data()
         for part in self.parts:
             state |= part.draw_prior(chains, generator)
         return state | self.replicate(state, generator)
@@ -146,7 +148,7 @@ class Mixture(torch.nn.Module):
         """New allocations and responses, given the state's parameters."""
         log_weights = self.weights(state).index_select(2, self.weights.group)
         allocations = {ALLOCATIONS: random.categorical(log_weights, 1, generator)[0]}
-        return allocations | self.kernel.simulate(state | allocations, generator)
+        return allocations | self.likelihood.simulate(state | allocations, generator)
 
     def project(self, state: State, generator: Generator) -> State:
         """A state of parameters, extended to the attached rows' new times and units."""
@@ -160,8 +162,8 @@ class Mixture(torch.nn.Module):
         Returns:
             That state, and the (chain, component, item) log joint of component and responses.
         """
-        state = self.project(state, generator) | self.kernel.data()
-        return self.kernel.complete(
+        state = self.project(state, generator) | self.likelihood.data()
+        return self.likelihood.complete(
             state, columns(self.weights(state), self.weights.group), generator
         )
 
@@ -180,15 +182,16 @@ class Mixture(torch.nn.Module):
         if it has any, and to 1 if not. The drawn hyperparameters are in the result's `attrs`.
         """
         frame = read_table(table, self.columns(unit, time)).table
-        absent = {k: v for k, v in self.kernel.placeholders().items() if k not in frame.columns}
+        absent = {
+            x: self.kernel.placeholder for x in self.kernel.responses if x not in frame.columns
+        }
         panel = self.read(frame.assign(**absent), unit, time, time_step)
         model = self.bind(panel)
-        model = model.on(model.kernel.arrange(panel))
-        model.kernel.forget()
+        model = model.on(model.kernel.arrange(panel), blind=True)
         state = model.draw_prior(1, random.seeded(seed))
-        values = model.kernel.values(state)[0].numpy()
+        values = model.likelihood.values(state)[0].numpy()
         drawn = dict(zip(model.kernel.responses, values.T, strict=True))
-        item = model.kernel.item_of_rows()
+        item = model.likelihood.item
         component = state[ALLOCATIONS][0, item].where(item >= 0, -1).numpy()
         simulated = model.rows.table.assign(**drawn, component=component)
         names = [variable.name for part in model.parts for variable in part.variables()]
@@ -203,35 +206,32 @@ class Mixture(torch.nn.Module):
         time: str | None = None,
         time_step: float | str | None = None,
         seed: int | None = None,
-    ) -> "PyroModel":
+    ) -> Callable[[], State]:
         """The same joint density as a Pyro model, for NUTS, for SVI or within a larger model.
 
         An automatic truncation stays at its first value. `seed` picks the starting point.
         """
         from bnpts.models.pyro_view import PyroModel  # slow to import
 
-        return PyroModel(self.bind(self.read(data, unit, time, time_step)), seed)
+        model = self.bind(self.read(data, unit, time, time_step))
+        start = model.start(1, random.seeded(seed))
+        return PyroModel(model.parts, model.likelihood, model, start)
 
     def start(self, chains: int, generator: Generator, clusters: Tensor | None = None) -> State:
-        """Dispersed starts: each chain spreads the items over its own `clusters` atoms.
-
-        By default that is half to all of the components, since clusters die more easily than they
-        are born.
-        """
-        state = self.kernel.data()
-        state |= self.kernel.start(state, chains, generator)
-        depth = (
-            torch.arange(self.components, device=self.weights.anchor.device) // self.weights.lanes
-        )
+        """Dispersed starts: each chain spreads the items over its own number of `clusters`."""
+        state, anchor = self.likelihood.start(chains, generator), self.weights.anchor
+        depth = torch.arange(self.components, device=anchor.device) // self.weights.processes
         if clusters is None:
-            share = 0.5 + 0.5 * random.uniform(self.weights.anchor, generator, [chains])
+            low, high = self.likelihood.starting_clusters
+            share = low + (high - low) * random.uniform(anchor, generator, [chains])
             clusters = share * self.truncation
         unused = (depth >= clusters.view(-1, 1))[..., None] | ~self.weights.within_reach()
-        table = self.kernel(state).masked_fill(unused, -torch.inf)
+        table = self.likelihood(state).masked_fill(unused, -torch.inf)
         state[ALLOCATIONS] = random.categorical(table, 1, generator)[0]
         return state | self.weights.start(state, generator)
 
     def truncate(self, truncation: int) -> None:
+        """Change the number of components. Any `schedule` made before is then out of date."""
         self.weights.truncation = truncation
         self.kernel.components = self.components
 
@@ -241,20 +241,26 @@ class Mixture(torch.nn.Module):
         chains = len(state[ALLOCATIONS])
         fresh = self.kernel.draw_prior(chains, generator)
         fresh[self.weights.sticks] = self.weights.draw_sticks(state, chains, generator)
-        for name in [*self.kernel.atoms(), self.weights.sticks]:
+        for name in [*self.kernel.atoms, self.weights.sticks]:
             old, new = state[name], fresh[name]
             state = state | {name: torch.cat([old[:, : new.shape[1]], new[:, old.shape[1] :]], 1)}
         return state
 
     def schedule(self) -> Schedule:
         """The default sweep of this bound model."""
-        allocation = Allocation(self.weights, self.kernel)
-        moves = self.kernel.moves() + (self.weights.moves() if self.components > 1 else [])
+        allocation = Allocation(self.weights, self.likelihood)
+        moves = self.likelihood.moves() + (self.weights.moves() if self.components > 1 else [])
         steps = [move for move in moves if isinstance(move, Step)]
-        if self.truncation > 1 and self.weights.lanes == 1:
-            steps.append(Step("split-merge", SplitMerge(self.weights, self.kernel), every=16))
+        if self.truncation > 1 and self.weights.processes == 1:
+            steps.append(
+                Step(
+                    "split-merge",
+                    SplitMerge(self.weights, self.likelihood),
+                    every=16,
+                )
+            )
         if self.truncation > 1:
-            swaps = LabelSwaps(self.weights, self.kernel)
+            swaps = LabelSwaps(self.weights, self.likelihood)
             steps.append(Step("swap labels", swaps, self.weights.swap_every))
         # A sweep ends by drawing the allocations, which also yields the log likelihood.
         summed_out = [allocation.step(move) for move in moves if not isinstance(move, Step)]
@@ -275,13 +281,13 @@ class Mixture(torch.nn.Module):
         derived = {
             CLUSTERS: used.sum(1),
             LOG_LIKELIHOOD: total,
-            HEADROOM: self.truncation - 1 - allocations.amax(1) // self.weights.lanes,
+            HEADROOM: self.truncation - 1 - allocations.amax(1) // self.weights.processes,
         }
         return self.parameters_of(state) | derived
 
     def parameters_of(self, state: State) -> State:
         """The state without the data and the allocations, which grow with the rows."""
-        large = {ALLOCATIONS, *self.kernel.entries()}
+        large = {ALLOCATIONS, *self.likelihood.data()}
         return {name: value for name, value in state.items() if name not in large}
 
     def item_keys(self) -> pd.DataFrame:
@@ -295,8 +301,18 @@ class Mixture(torch.nn.Module):
 
     def notes(self) -> list[str]:
         """What was read."""
-        return [
-            *self.kernel.describe(self.panel),
-            *self.panel.remarks,
-            *(note for part in self.parts for note in part.notes()),
-        ]
+        graphs = [note for each in self.maps for note in each.notes()]
+        first, *rest = self.likelihood.notes(self.panel)
+        return [first, *self.panel.remarks, *rest, *graphs]
+
+    def _copy(self) -> "Mixture":
+        """Without its likelihood, and sharing its table."""
+        memo: dict[int, object] = {}
+        if hasattr(self, "likelihood"):
+            memo = {id(self.likelihood): None, id(self.panel): self.panel}
+        return copy.deepcopy(self, memo)
+
+    def _attach(self, rows: Panel, blind: bool) -> None:
+        for effect in self.effects:
+            effect.attach(rows)
+        self.likelihood = self.kernel.on(rows, self.effects, blind)

@@ -29,8 +29,7 @@ def describe(value: object, spell: Callable[..., object], key: str) -> Any:
 
 @describe.register
 def _describe_part(part: Part | Mixture, spell: Callable[..., object], key: str) -> Any:
-    unread = hasattr(part, "map") and not hasattr(part.map, "graph")
-    given = part.given_arguments() if unread else part.arguments()
+    given = part.arguments()
     return spell(type(part), {w: describe(x, spell, f"{key}.{w}") for w, x in given.items()})
 
 
@@ -83,9 +82,9 @@ def _make(plain: Any, arguments: dict[str, Any], key: str) -> Any:
         case {"class": name, "arguments": _}:
             homes = [plain[word] for word in ("script", "module") if plain.get(word)]
             part = (_own_class(name, homes) if homes else _built_in_class(name))(**arguments)
-            # A part that saves what it read, as a graph does, is never saved with the file's name.
-            if type(part).arguments not in (Part.arguments, Mixture.arguments):
-                for path in (source for source in part.sources() if isinstance(source, str)):
+            # A graph is saved as it was read, and never by its file's name.
+            if graph := getattr(part, "map", None):
+                for path in (source for source in graph.sources() if isinstance(source, str)):
                     raise ValueError(f"{name} names the file {path!r}, which is not read")
             return part
         case {"prior": name, "arguments": numbers}:

@@ -1,7 +1,8 @@
 """A bound mixture as a Pyro model, from its modules' own log densities."""
 
 import math
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import pyro
 import torch
@@ -10,14 +11,10 @@ from torch import Tensor
 from torch.distributions import constraints
 
 from bnpts.gibbs import State
-from bnpts.modules.distributions import Grid
-from bnpts.modules.kernels.intervals import ENDLESS, Intervals
-from bnpts.modules.part import Part
-from bnpts.modules.scalar import Scalar
-from bnpts.numerics import random
-
-if TYPE_CHECKING:
-    from bnpts.models.mixture import Mixture
+from bnpts.modules.kernels.base import Likelihood
+from bnpts.modules.kernels.intervals import ENDLESS
+from bnpts.modules.part import ALLOCATIONS, Part
+from bnpts.modules.scalar import scalars_of
 
 
 class PyroModel:
@@ -28,68 +25,58 @@ class PyroModel:
     factor's lower triangle, with the log of the diagonal.
     """
 
-    def __init__(self, model: "Mixture", seed: int | None) -> None:
-        self.model = model
-        self.start = model.start(1, random.seeded(seed, model.weights.anchor.device))
-        names = list(model.parameters_of(self.start))
-        self.supports: dict[str, constraints.Constraint] = dict.fromkeys(names, constraints.real)
-        self.given: dict[str, Tensor] = {}
-        for part in model.modules():
-            if isinstance(part, Scalar) and part.entry in self.supports:
-                self._add_scalar(part)
-            elif isinstance(part, Part):
-                self.supports |= part.supports()
-        self.latent = _latent_responses(model)
+    def __init__(
+        self,
+        parts: list[Part],
+        likelihood: Likelihood,
+        log_likelihood: Callable[[State], Tensor],
+        start: State,
+    ) -> None:
+        self.parts, self.likelihood, self.log_likelihood = parts, likelihood, log_likelihood
+        scalars = [scalar for part in parts for scalar in scalars_of(part)]
+        self.start, self.given = start, {x.entry: x.points() for x in scalars if not x.continuous}
+        known = {ALLOCATIONS, *likelihood.data(), *self.given}
+        self.supports: dict[str, constraints.Constraint] = {
+            x: constraints.real for x in start if x not in known
+        }
+        self.supports |= {scalar.entry: scalar.support for scalar in scalars if scalar.continuous}
+        self.supports |= {name: x for part in parts for name, x in part.supports.items()}
+        self.latent = _latent_responses(likelihood)
 
     def __call__(self) -> State:
-        values, log_jacobian = {}, self.model.weights.anchor
+        values, log_jacobian = {}, self.likelihood.anchor
         for name, support in self.supports.items():
             start = self.start[name][0]
-            if support is constraints.positive_definite:
+            if isinstance(support, type(constraints.positive_definite)):
                 values[name], volume = _covariance(name, start)
                 log_jacobian = log_jacobian + volume
             else:
                 values[name] = _site(name, start, support)
         for name, (cells, support) in self.latent.items():
-            values[name] = _site(name, self.model.kernel.values(self.start)[0, cells], support)
+            values[name] = _site(name, self.likelihood.values(self.start)[0, cells], support)
         pyro.factor("log_joint", self.log_joint(values) + log_jacobian)
         return values
 
     def log_joint(self, values: State) -> Tensor:
         """Of the data and of `values`, which have no chain axis."""
-        model, kernel = self.model, self.model.kernel
+        rows = self.likelihood
         grids = torch.meshgrid(*self.given.values(), indexing="ij") if self.given else ()
         state = {name: grid.flatten() for name, grid in zip(self.given, grids, strict=True)}
         points = math.prod(map(len, self.given.values()))
-        state |= {name: x.expand(points, *x.shape) for name, x in values.items()} | kernel.data()
+        state |= {name: x.expand(points, *x.shape) for name, x in values.items()} | rows.data()
         for name, (cells, _) in self.latent.items():
-            state |= kernel.with_values(kernel.values(state).masked_scatter(cells, values[name]))
-        return (model.log_prior(state) + model(state).sum(1) + kernel.log_given(state)).logsumexp(0)
-
-    def _add_scalar(self, scalar: Scalar) -> None:
-        if scalar.family in (None, Grid):
-            del self.supports[scalar.entry]
-            points = int(scalar.given.get("points", 1))
-            self.given[scalar.entry] = scalar.anchor + torch.linspace(
-                scalar.low, scalar.high, points, dtype=torch.float64, device=scalar.anchor.device
-            )
-        elif scalar.high < math.inf:
-            self.supports[scalar.entry] = constraints.interval(scalar.low, scalar.high)
-        else:
-            self.supports[scalar.entry] = constraints.greater_than(scalar.low)
+            state |= rows.with_values(rows.values(state).masked_scatter(cells, values[name]))
+        log_joint = self.log_likelihood(state).sum(1) + rows.log_given(state)
+        return sum((part.log_prior(state) for part in self.parts), log_joint).logsumexp(0)
 
 
-def _latent_responses(model: "Mixture") -> dict[str, tuple[Tensor, constraints.Constraint]]:
+def _latent_responses(rows: Likelihood) -> dict[str, tuple[Tensor, constraints.Constraint]]:
     """By site, the (row, response) cells that are not known exactly, and where they may lie."""
-    missing = model.kernel.unknown()
-    bounds = model.weights.anchor.new_full((*missing.shape, 2), torch.nan)
-    for response, each in enumerate(x for x in model.modules() if isinstance(x, Intervals)):
-        bounds[each.rows, response] = each.bounds
-    lower, upper = bounds.unbind(2)
+    lower, upper = rows.bounds().unbind(2)
     low, high = lower == -ENDLESS, upper == ENDLESS
     within = lower.isfinite() & ~low & ~high
     sites = {
-        "missing_responses": (missing | (low & high), constraints.real),
+        "missing_responses": (rows.unknown | (low & high), constraints.real),
         "responses_within": (within, constraints.interval(lower[within], upper[within])),
         "responses_below": (low & ~high, constraints.less_than(upper[low & ~high])),
         "responses_above": (high & ~low, constraints.greater_than(lower[high & ~low])),

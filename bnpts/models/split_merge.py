@@ -6,7 +6,7 @@ import torch
 from torch import Generator, Tensor
 
 from bnpts.gibbs import Move, State, metropolis
-from bnpts.modules.kernels.base import Kernel
+from bnpts.modules.kernels.base import Likelihood
 from bnpts.modules.part import ALLOCATIONS
 from bnpts.modules.weights.base import Weights
 from bnpts.numerics import random
@@ -25,7 +25,7 @@ class SplitMerge:
     """
 
     weights: Weights
-    kernel: Kernel
+    likelihood: Likelihood
 
     def __call__(self, state: State, generator: Generator) -> Move:
         allocations, counts = state[ALLOCATIONS], self.weights.counts(state)
@@ -89,13 +89,15 @@ class SplitMerge:
     def _launch(self, state: State, union: Tensor, anchors: Tensor, generator: Generator) -> Tensor:
         """(chain, item): the log odds of joining the second anchor, blind to the present split."""
         nobody = union.new_zeros((len(union), 2, union.shape[1]), dtype=torch.float64)
-        shares = pinned = nobody.scatter(2, anchors[..., None], 1.0)
+        responsibilities = pinned = nobody.scatter(2, anchors[..., None], 1.0)
         certain = 1000 * (pinned[:, 1] - pinned[:, 0])
         for _ in range(LAUNCH_SCANS):
-            table = self.kernel(state | self.kernel.atom_law(state, shares).draw(generator))
-            table = table + shares.sum(2, keepdim=True).log()
+            table = self.likelihood(
+                state | self.likelihood.atom_posterior(state, responsibilities).draw(generator)
+            )
+            table = table + responsibilities.sum(2, keepdim=True).log()
             log_odds = (table[:, 1] - table[:, 0]).clamp(-30, 30) + certain
-            shares = torch.stack([-log_odds, log_odds], 1).sigmoid() * union[:, None]
+            responsibilities = torch.stack([-log_odds, log_odds], 1).sigmoid() * union[:, None]
         return log_odds
 
     def _redraw_atoms(
@@ -103,12 +105,12 @@ class SplitMerge:
     ) -> tuple[State, Tensor]:
         """All atoms, with the two in `labels` drawn for their new items, and the log ratio."""
         members = [each[:, None] == labels[..., None] for each in (state[ALLOCATIONS], moved)]
-        laws = [self.kernel.atom_law(state, member.double()) for member in members]
-        old = {name: take(state[name], labels) for name in self.kernel.atoms()}
+        laws = [self.likelihood.atom_posterior(state, member.double()) for member in members]
+        old = {name: take(state[name], labels) for name in self.likelihood.kernel.atoms}
         new = laws[1].draw(generator)
         here, there = (
-            self.kernel(state | pair).where(member, 0).sum((1, 2), dtype=torch.float64)
-            + (self.kernel.log_base(state | pair) - law.log_density(pair)).sum(1)
+            self.likelihood(state | pair).where(member, 0).sum((1, 2), dtype=torch.float64)
+            + (self.likelihood.kernel.log_base(state | pair) - law.log_density(pair)).sum(1)
             for pair, member, law in zip((old, new), members, laws, strict=True)
         )
         atoms = {

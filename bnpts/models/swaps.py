@@ -7,7 +7,7 @@ from torch import Generator
 from torch.nn.functional import pad
 
 from bnpts.gibbs import Move, State
-from bnpts.modules.kernels.base import Kernel
+from bnpts.modules.kernels.base import Likelihood
 from bnpts.modules.part import ALLOCATIONS
 from bnpts.modules.weights.base import Weights
 from bnpts.numerics import random
@@ -16,36 +16,36 @@ from bnpts.numerics.indexing import choose, take
 
 @dataclass(frozen=True)
 class LabelSwaps:
-    """Offer to swap all even pairs of a lane's components, or all odd pairs, each on its own.
+    """Offer to swap all even pairs of a process's components, or all odd pairs, each on its own.
 
     Sticks are not exchangeable, so the order of the clusters matters to the posterior. A swap of k
     and k + 1 changes the counts of those two sticks alone, and the weights carry them along.
     """
 
     weights: Weights
-    kernel: Kernel
+    likelihood: Likelihood
 
     def __call__(self, state: State, generator: Generator) -> Move:
         allocations = state[ALLOCATIONS]
-        lanes, depths = self.weights.lanes, self.weights.truncation
+        processes, depths = self.weights.processes, self.weights.truncation
         labels = torch.arange(self.weights.components, device=allocations.device)
         parity = (
             random.uniform(self.weights.anchor, generator, (len(allocations), 1)) < 0.5
         ).long()
-        depth = (((labels // lanes + parity) ^ 1) - parity).clamp(0, depths - 1)
-        partners = depth * lanes + labels % lanes
+        depth = (((labels // processes + parity) ^ 1) - parity).clamp(0, depths - 1)
+        partners = depth * processes + labels % processes
 
         counts = self.weights.counts(state)
         sticks, gains = self.weights.transport(state, counts, take(counts, partners), generator)
         shape, gains = (
             gains.shape,
-            pad(gains.flatten(1), (0, lanes)),
+            pad(gains.flatten(1), (0, processes)),
         )  # the last component has no stick
         decisions = random.accept(gains + take(gains, partners), generator)
         accepted = take(decisions, torch.minimum(labels, partners)) & (partners != labels)
 
         order = torch.where(accepted, partners, labels)
-        moved = accepted[:, :-lanes].reshape(shape)
+        moved = accepted[:, :-processes].reshape(shape)
         updates = {name: choose(moved, new, state[name]) for name, new in sticks.items()}
-        updates |= {name: take(state[name], order) for name in self.kernel.atoms()}
+        updates |= {name: take(state[name], order) for name in self.likelihood.kernel.atoms}
         return Move(updates | {ALLOCATIONS: take(order, allocations)}, {"acceptance": accepted})

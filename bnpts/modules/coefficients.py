@@ -5,7 +5,7 @@ import numpy as np
 from bnpts.data.formula import INTERCEPT
 
 
-def prior_root(
+def prior_factor(
     x: np.ndarray, terms: list[str], scale: float | None, slope: float, level: float
 ) -> np.ndarray:
     """The lower factor (term, term) of the prior precision of coefficients in the data's units.
@@ -19,15 +19,15 @@ def prior_root(
     anchored = terms[0] == INTERCEPT
     about = x.mean(0) * (np.ptp(x, axis=0) > 0) * anchored
     sizes = np.sqrt(np.square(x - about).mean(0))
-    root = np.diag(np.where(sizes > 0, sizes, 1) / slope)
+    factor = np.diag(np.where(sizes > 0, sizes, 1) / slope)
     if anchored:
-        root[:, 0] = x.mean(0) / level
-    return root
+        factor[:, 0] = x.mean(0) / level
+    return factor
 
 
-def describe(name: str, terms: list[str], roots: np.ndarray) -> dict[str, str]:
-    """Those priors in words, from `roots` (response, term, term)."""
-    deviations = 1 / roots.diagonal(axis1=1, axis2=2).T
+def describe(name: str, terms: list[str], factors: np.ndarray) -> dict[str, str]:
+    """Those priors in words, from `factors` (response, term, term)."""
+    deviations = 1 / factors.diagonal(axis1=1, axis2=2).T
     words = [" / ".join(f"Normal(0, {sd:.6g})" for sd in row) for row in deviations]
-    words[0] += " at the covariates' means" * bool(roots[:, 1:, 0].any())
+    words[0] += " at the covariates' means" * bool(factors[:, 1:, 0].any())
     return {f"{name}[{term}]": text for term, text in zip(terms, words, strict=True)}

@@ -15,6 +15,7 @@ class Neighbourhood:
     """A graph as the user gave it and, once bound, as it was read."""
 
     graph: Graph
+    bound = False
 
     def __init__(
         self, source: GraphLike, areas: Areas | None, islands: Sequence[str | int]
@@ -25,6 +26,7 @@ class Neighbourhood:
         """`fitted` are the rows that have a response."""
         self.graph = Graph.read(self.source, panel.units("A graph"), self.areas, self.islands)
         self.unseen = as_text(self.graph.areas).difference(as_text(fitted.units("")))
+        self.bound = True
 
     def place(self, rows: Panel) -> np.ndarray:
         """Each row's area."""
@@ -34,10 +36,16 @@ class Neighbourhood:
 
     def arguments(self) -> dict[str, object]:
         """The graph as it was read, since its file may move or change."""
+        if not self.bound:
+            return {}
         names = as_text(self.graph.areas).to_numpy()
         pairs = np.concatenate([names[self.graph.edges.T], np.stack([names, names], 1)])
         graph = pd.DataFrame(pairs, columns=["<area>", "<neighbour>"])
         return {"graph": graph, "areas": None, "islands": ()}
+
+    def sources(self) -> list[object]:
+        """The tables or files that it reads."""
+        return [self.source, self.areas]
 
     def notes(self) -> list[str]:
         unseen = f"{len(self.unseen):,} areas without data are predicted: {listing(self.unseen)}"

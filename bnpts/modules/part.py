@@ -2,19 +2,20 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal, NamedTuple, Protocol, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
-import numpy as np
-import pandas as pd
 import torch
 from torch import Generator, Tensor
 from torch.distributions import constraints
 
 from bnpts.errors import InputError
-from bnpts.gibbs import Move, State, Step
+from bnpts.gibbs import State
+from bnpts.modules.neighbourhood import Neighbourhood
+from bnpts.modules.scalar import Scalar, scalars_of
+from bnpts.numerics.buffers import Buffered
 
 ALLOCATIONS = "allocations"
 """The state's (chain, item) components. An item is what is allocated: a row, or a subject."""
@@ -28,93 +29,14 @@ class Variable:
         axes: the names and labels of its axes after the chain's.
         monitored: whether convergence is judged on it. One value per unit is too many for that.
         symmetric: whether it is a symmetric matrix, of which summaries show one triangle.
+        centred: whether it is reported about its mean, because the data see only its contrasts.
     """
 
     name: str
     axes: dict[str, Sequence[object]] = field(default_factory=dict)
     monitored: bool = True
     symmetric: bool = False
-
-
-@dataclass(frozen=True)
-class Proposal:
-    """New values, to be judged on the likelihood with the allocations summed out.
-
-    Args:
-        log_ratio: the log of the prior and proposal ratios, (chain, block). Blocks on several
-            axes are numbered row by row.
-        blocks: (item,), the block of each item. Blocks are judged apart, so the updates are
-            (chain, block, ...). None makes one block, with a `log_ratio` of shape (chain,).
-    """
-
-    updates: State
-    log_ratio: Tensor
-    blocks: Tensor | None = None
-
-
-@dataclass(frozen=True)
-class Jump:
-    """A step that the mixture builds from `propose(state, log_weights, group, generator)`.
-
-    `log_weights` are (chain, component, group), and `group` is each item's. The proposal must
-    neither read the allocations nor change the weights.
-    """
-
-    name: str
-    propose: Callable[[State, Tensor, Tensor, Generator], Proposal]
-    every: int = 1
-
-
-class Motion(Protocol):
-    """Atoms that move during a Hamiltonian step on the weights."""
-
-    def advance(self, weights: Tensor, counts: Tensor, sizes: Tensor) -> Tensor:
-        """Take half a step, a kick and half a step. Return the log likelihood's slope in `weights`.
-
-        Args:
-            weights: (chain, group, component).
-            counts, sizes: the number of items, by (group, knot) and by (group, 1).
-        """
-
-    def proposal(self) -> Proposal:
-        """Where they ended."""
-
-
-class Sketch(NamedTuple):
-    """A few `knots` that stand for all the items.
-
-    Args:
-        neighbours, shares: (any, item), the knots that each item counts towards, and by how much.
-        motion: from the step size (chain, 1, 1) and a generator, the atoms set in motion.
-    """
-
-    knots: int
-    neighbours: Tensor
-    shares: Tensor
-    motion: Callable[[Tensor, Generator], Motion]
-
-
-class Table(NamedTuple):
-    """A kernel's log densities at one state. `of(items)` is (chain, component, item)."""
-
-    of: Callable[[slice], Tensor]
-    sketch: Sketch | None = None
-
-
-@dataclass(frozen=True)
-class Slide:
-    """A tuned step on the weights with the allocations summed out, which the mixture then redraws.
-
-    Args:
-        move: takes the kernel's table, the state, a generator and a scale. It returns a move
-            that it has judged itself, or a proposal.
-    """
-
-    name: str
-    move: Callable[[Table, State, Generator, Tensor], Move | Proposal]
-    initial: float
-    target: float
-    every: int = 1
+    centred: bool = False
 
 
 class Origin(NamedTuple):
@@ -138,8 +60,8 @@ class Origin(NamedTuple):
         return cls("__main__", kind.__qualname__, getattr(main.__spec__, "name", stem) or None)
 
 
-class Part(torch.nn.Module):
-    """Holds priors and constants as buffers. What a chain changes lives in a `State`.
+class Part(Buffered):
+    """Holds priors and constants. What a chain changes lives in a `State`.
 
     Args:
         name: a prefix for its state entries and steps, for when two parts' would collide.
@@ -151,7 +73,10 @@ class Part(torch.nn.Module):
     """Kept on the class, since its copy in a worker has lost its script and its outer names."""
     clock: Literal["grid", "continuous"] | None = None
     """How it measures time, if it does."""
-    anchor: Tensor
+    covariates: Sequence[str] = ()
+    by_unit = False
+    """Whether it tells units apart."""
+    map: Neighbourhood | None = None
     _call: tuple[tuple[object, ...], dict[str, object]]
 
     def __init_subclass__(cls) -> None:
@@ -168,59 +93,30 @@ class Part(torch.nn.Module):
         if not (name is None or (isinstance(name, str) and name.isidentifier())):
             raise InputError(f"A module's `name` takes letters, digits and _, not {name!r}.")
         self.name = name
-        # Follows `.to()`, so that new tensors can take its device and dtype.
-        self.register_buffer("anchor", torch.zeros((), dtype=torch.float64), persistent=False)
+        self.supports: dict[str, constraints.Constraint] = {}
+        """Those of its entries, scalars aside, that are not free on the whole line."""
 
     def arguments(self) -> dict[str, object]:
-        """What it is saved as, once bound. That must name no file."""
-        return self.given_arguments()
-
-    def given_arguments(self) -> dict[str, object]:
-        """What it was constructed with."""
+        """What it was constructed with. Once it is bound, they name no file."""
         call = inspect.signature(type(self).__init__).bind(self, *self._call[0], **self._call[1])
         call.apply_defaults()
-        return dict(list(call.arguments.items())[1:])
+        return dict(list(call.arguments.items())[1:]) | (self.map.arguments() if self.map else {})
 
     def key(self, word: str) -> str:
         """The name of one of its state entries or steps."""
         return word if self.name is None else f"{self.name}_{word}"
 
-    def keep(self, **constants: np.ndarray | Tensor | float) -> None:
-        """Register buffers: whole numbers and masks as they are, other numbers in float64."""
-        for name, value in constants.items():
-            tensor = (
-                value if isinstance(value, Tensor) else torch.from_numpy(np.array(value, order="C"))
-            )
-            dtype = self.anchor.dtype if tensor.is_floating_point() else None
-            self.register_buffer(name, tensor.to(self.anchor.device, dtype))
-
-    def columns(self) -> list[str]:
-        """The covariates that it reads."""
-        return []
-
-    def sources(self) -> list[object]:
-        """The tables or files that it reads besides the data."""
-        return []
-
-    def units(self) -> pd.Index | None:
-        """Every unit that it can predict, if it has a list of its own."""
-        return None
-
-    def by_unit(self) -> bool:
-        """Whether it tells units apart."""
-        return self.units() is not None
-
-    def supports(self) -> dict[str, constraints.Constraint]:
-        """Those of its entries, scalars aside, that are not free on the whole line."""
-        return {}
+    def scalars(self) -> list[Scalar]:
+        """Its hyperparameters, with those of the parts within it."""
+        return [scalar for scalar in scalars_of(self) if scalar.shared]
 
     def draw_prior(self, chains: int, generator: Generator) -> State:
         """Its entries of the state, drawn from the prior."""
-        raise NotImplementedError
+        return {scalar.entry: scalar.draw([chains], generator) for scalar in self.scalars()}
 
     def log_prior(self, state: State) -> Tensor:
         """(chain,): the log density of that draw."""
-        raise NotImplementedError
+        return sum((scalar.log_prior(state) for scalar in self.scalars()), self.anchor)
 
     def project(self, state: State, generator: Generator) -> State:
         """Its entries, extended from the prior to any new times or units that are attached."""
@@ -228,15 +124,13 @@ class Part(torch.nn.Module):
 
     def variables(self) -> list[Variable]:
         """What it adds to the posterior."""
-        return []
+        return [Variable(scalar.entry, monitored=scalar.free) for scalar in self.scalars()]
 
     def priors(self) -> dict[str, str]:
         """Its resolved priors, in words."""
-        return {}
-
-    def notes(self) -> list[str]:
-        """What a user should know of how it read the data."""
-        return []
+        return {scalar.entry: str(scalar) for scalar in scalars_of(self)}
 
 
-Moves = list[Step | Jump | Slide]
+def parts_of(module: torch.nn.Module) -> list[Part]:
+    """All the parts within it, at any depth."""
+    return [each for each in module.modules() if isinstance(each, Part)]

@@ -1,6 +1,7 @@
 """A scalar hyperparameter: a number, which fixes it, or a distribution, which is its prior."""
 
 import math
+from collections.abc import Sequence
 from numbers import Real
 from typing import cast
 
@@ -11,8 +12,8 @@ from torch import distributions as dist
 from bnpts.errors import InputError, listing
 from bnpts.gibbs import State
 from bnpts.modules.distributions import Grid, LogUniform
-from bnpts.modules.part import Part, Variable
 from bnpts.numerics import random
+from bnpts.numerics.buffers import Buffered
 
 Prior = float | dist.Distribution
 
@@ -29,7 +30,7 @@ COARSE = 25
 """The most points of a grid on which fresh draws from the prior are good proposals."""
 
 
-class Scalar(Part):
+class Scalar(Buffered):
     """One value a chain, between `low` and `high`. A prior that reaches past them is truncated.
 
     Torch's distributions ignore `.to()` and default to float32, so this keeps the family, and the
@@ -39,6 +40,7 @@ class Scalar(Part):
         closed: whether the value may equal `low`.
     """
 
+    shared = True
     parameters_: Tensor
 
     def __init__(
@@ -56,7 +58,8 @@ class Scalar(Part):
         if self.family is None or self.family is Grid:
             ends = [value for word, value in self.given.items() if word != "points"]
             if not all(low < end < high or (closed and end == low) for end in ends):
-                raise InputError(f"{name} must lie between {low:g} and {high:g}, not be {self}.")
+                where = f"between {low:g} and {high:g}" if high < math.inf else f"above {low:g}"
+                raise InputError(f"{name} must lie {where}, not be {self}.")
             if self.given.get("points", 1) % 1:
                 raise InputError(f"{name} needs a whole number of points, not {self}.")
             self.low, self.high, self.quantiles = ends[0], ends[-1], (0.0, 1.0)
@@ -83,10 +86,11 @@ class Scalar(Part):
         """(chain,): its value."""
         return state[self.entry]
 
-    def draw_prior(self, chains: int, generator: Generator) -> State:
-        first, *rest = self.parameters_[:, None].expand(-1, chains)
+    def draw(self, shape: Sequence[int], generator: Generator) -> Tensor:
+        """From the prior."""
+        first, *rest = (parameter.expand(shape) for parameter in self.parameters_)
         if self.family is None:
-            return {self.entry: first.clone()}
+            return first.clone()
         if self.family in _BY_QUANTILE:
             start, end = self.quantiles
             value = self._prior().icdf(start + (end - start) * random.uniform(first, generator))
@@ -95,11 +99,11 @@ class Scalar(Part):
         else:
             value = (random.log_gamma(first, generator) - rest[0].log()).clamp(-690, 690).exp()
             value = value if self.family is dist.Gamma else value.reciprocal()
-        return {self.entry: value}
+        return value
 
     def start(self, chains: int, generator: Generator, low: float, high: float) -> State:
         """A prior draw, pulled into [low, high] as far as the prior allows."""
-        value = self.draw_prior(chains, generator)[self.entry]
+        value = self.draw([chains], generator)
         usable = self.continuous and self.low < high and low < self.high
         return {self.entry: value.clamp(low, high) if usable else value}
 
@@ -132,16 +136,18 @@ class Scalar(Part):
         before, after = self.log_prior({self.entry: torch.stack([value, proposed])})
         return {self.entry: proposed}, after - before + factor.log()
 
+    @property
+    def support(self) -> dist.constraints.Constraint:
+        if self.high < math.inf:
+            return dist.constraints.interval(self.low, self.high)
+        return dist.constraints.greater_than(self.low)
+
     def points(self) -> Tensor:
-        """(point,): the values of its grid."""
+        """(point,): its values, if it is fixed or on a grid."""
+        if self.family is None:
+            return self.parameters_
         grid = cast(Grid, self._prior())
         return grid.at(torch.arange(int(self.given["points"]), device=self.anchor.device))
-
-    def variables(self) -> list[Variable]:
-        return [Variable(self.entry, monitored=self.free)]
-
-    def priors(self) -> dict[str, str]:
-        return {self.entry: str(self)}
 
     def _hop(self, value: Tensor, generator: Generator) -> State:
         """A symmetric proposal on a grid.
@@ -150,7 +156,7 @@ class Scalar(Part):
         points either way, which suits a posterior of any width, and wraps round at the ends.
         """
         if self.given.get("points", 1) <= COARSE:
-            return self.draw_prior(len(value), generator)
+            return {self.entry: self.draw(value.shape, generator)}
         grid, power = cast(Grid, self._prior()), 2 * random.uniform(value, generator) - 1
         hop = power.sign() * (grid.points ** power.abs()).floor()
         return {self.entry: grid.at((grid.nearest(value) + hop) % grid.points)}
@@ -178,8 +184,27 @@ class Scalar(Part):
         )
 
 
-def draw_scalars(scalars: list[Scalar], chains: int, generator: Generator) -> State:
-    return {scalar.entry: scalar(scalar.draw_prior(chains, generator)) for scalar in scalars}
+class PerCluster(Scalar):
+    """A parameter of a kernel's atoms: one value a component, each with the continuous `prior`."""
+
+    shared = False
+
+    def __init__(self, name: str, prior: Prior, low: float = 0.0, high: float = math.inf) -> None:
+        super().__init__(name, prior, low, high)
+        if not self.continuous:
+            raise InputError(
+                f"{name} differs by cluster, and needs a continuous prior, not {self}."
+            )
+        self.median = float(self.draw([101], random.seeded(0)).median())
+
+
+def scalars_of(module: torch.nn.Module) -> list[Scalar]:
+    """All those within it, at any depth."""
+    return [each for each in module.modules() if isinstance(each, Scalar)]
+
+
+def per_cluster(module: torch.nn.Module) -> list[PerCluster]:
+    return [each for each in module.modules() if isinstance(each, PerCluster)]
 
 
 def start_scalars(

@@ -16,8 +16,8 @@ def picture(model: Mixture, state: State) -> np.ndarray:
     """An RGB image of the response's distribution by time, observed and simulated."""
     generator = random.seeded(0, model.weights.anchor.device)
     replica = state | model.replicate(state, generator)
-    timeline, times, label, observed = model.kernel.display(model.rows, state)
-    simulated = model.kernel.display(model.rows, replica).values
+    timeline, times, label, observed = model.likelihood.display(state)
+    simulated = model.likelihood.display(replica).values
     panels = {"Data": observed[:1], "Simulated from the current draws": simulated}
     bins = [
         np.linspace(-0.5, len(timeline) - 0.5, min(len(timeline), MOST_COLUMNS) + 1),

@@ -36,8 +36,8 @@ def logit_quantile(eps: Tensor, a: Tensor, b: Tensor, depths: Sequence[int] = DE
     with torch.no_grad():
         near, far = torch.where(upper, b, a), torch.where(upper, a, b)
         # The density lies under both its asymptotes, which brackets the root.
-        low = (target + near.log() + law.log_volume) / near
-        high = -(log1mexp(target) + far.log() + law.log_volume) / far
+        low = (target + near.log() + law.log_normaliser) / near
+        high = -(log1mexp(target) + far.log() + law.log_normaliser) / far
         z = _guess(sign * eps, near, far).clamp(low, high)
     for remaining, depth in reversed(list(enumerate(reversed(depths)))):
         with torch.set_grad_enabled(torch.is_grad_enabled() and not remaining):
@@ -70,7 +70,7 @@ class _Law:
 
     def __init__(self, a: Tensor, b: Tensor, depth: int) -> None:
         self.a, self.b = a, b = torch.broadcast_tensors(a, b)
-        self.log_volume, self.divide = log_beta_function(a, b), ((a + 1) / (b + 1)).log()
+        self.log_normaliser, self.divide = log_beta_function(a, b), ((a + 1) / (b + 1)).log()
         p, q = torch.stack([a, b]), torch.stack([b, a])
         m = torch.arange(depth + 1, dtype=a.dtype, device=a.device).view(-1, *[1] * p.ndim)
         odd = -(p + m) * (p + q + m) / ((p + 2 * m) * (p + 2 * m + 1))
@@ -81,7 +81,7 @@ class _Law:
     def log_near_tail(self, z: Tensor, depth: int) -> tuple[Tensor, Tensor, Tensor]:
         """The log of the tail whose fraction converges, the log density, and which tail it is."""
         upper, log_x = z > self.divide, logsigmoid(z)
-        log_density = self.a * log_x + self.b * (log_rest := logsigmoid(-z)) - self.log_volume
+        log_density = self.a * log_x + self.b * (log_rest := logsigmoid(-z)) - self.log_normaliser
         x, extra = torch.where(upper, log_rest, log_x).exp(), [1] * (z.ndim - self.a.ndim)
 
         def pick(terms: Tensor) -> Tensor:

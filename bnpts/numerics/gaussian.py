@@ -11,15 +11,31 @@ from bnpts.numerics.logspace import LOG_TWO_PI
 
 def cholesky(matrix: Tensor) -> Tensor:
     """The lower Cholesky factor, NaN where there is none. It never waits for the device."""
+    if matrix.shape[-1] == 1:
+        return matrix.sqrt()
     factor, failure = torch.linalg.cholesky_ex(matrix)
     return factor.masked_fill((failure > 0)[..., None, None], torch.nan)
+
+
+def solve(factor: Tensor, matrix: Tensor, transposed: bool = False) -> Tensor:
+    """The inverse of a lower `factor`, or of its transpose, times `matrix`."""
+    if factor.shape[-1] == 1:
+        return matrix / factor
+    if transposed:
+        return torch.linalg.solve_triangular(factor.mT, matrix, upper=True)
+    return torch.linalg.solve_triangular(factor, matrix, upper=False)
+
+
+def multiply(first: Tensor, second: Tensor) -> Tensor:
+    """`first @ second`. With an inner size of 1, an elementwise product is several times faster."""
+    return first * second if first.shape[-1] == 1 else first @ second
 
 
 def inverse(matrix: Tensor) -> Tensor:
     """The inverse of a positive definite matrix, accurate however its rows are scaled."""
     identity = torch.eye(matrix.shape[-1], dtype=matrix.dtype, device=matrix.device)
-    half = torch.linalg.solve_triangular(cholesky(matrix), identity, upper=False)
-    return half.mT @ half
+    half = solve(cholesky(matrix), identity)
+    return multiply(half.mT, half)
 
 
 def kronecker(first: Tensor, second: Tensor) -> Tensor:
@@ -36,10 +52,10 @@ def correlated(like: Tensor, covariance: Tensor, generator: Generator) -> Tensor
 
 def extend(covariance: Tensor, known: Tensor, generator: Generator) -> Tensor:
     """A zero-mean Gaussian vector that begins with `known` (..., size)."""
-    root, size = cholesky(covariance), known.shape[-1]
-    past = torch.linalg.solve_triangular(root[..., :size, :size], known[..., None], upper=False)
-    later = random.normal(known, generator, (*past.shape[:-2], root.shape[-1] - size, 1))
-    return (root @ torch.cat([past, later], -2))[..., 0]
+    factor, size = cholesky(covariance), known.shape[-1]
+    past = solve(factor[..., :size, :size], known[..., None])
+    later = random.normal(known, generator, (*past.shape[:-2], factor.shape[-1] - size, 1))
+    return (factor @ torch.cat([past, later], -2))[..., 0]
 
 
 def log_diagonal(factor: Tensor) -> Tensor:
@@ -49,39 +65,37 @@ def log_diagonal(factor: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Gaussian:
-    """N(mean, (root root')^-1), with `mean` (..., size) and lower `root` (..., size, size)."""
+    """`mean` (..., size), and the Cholesky `factor` (..., size, size) of the precision."""
 
     mean: Tensor
-    root: Tensor
+    factor: Tensor
 
     @classmethod
     def from_information(cls, precision: Tensor, shift: Tensor) -> "Gaussian":
         """The law whose log density is `shift' x - x' precision x / 2` plus a constant."""
-        root = cholesky(precision)
-        half = torch.linalg.solve_triangular(root, shift[..., None], upper=False)
-        return cls(torch.linalg.solve_triangular(root.mT, half, upper=True)[..., 0], root)
+        factor = cholesky(precision)
+        return cls(solve(factor, solve(factor, shift[..., None]), transposed=True)[..., 0], factor)
 
     @classmethod
     def scalar(cls, precision: Tensor, shift: Tensor) -> "Gaussian":
         """`from_information` for independent scalars, each as a vector of size 1."""
         return cls((shift / precision)[..., None], precision.sqrt()[..., None, None])
 
-    def colour(self, noise: Tensor) -> Tensor:
+    def from_standard(self, noise: Tensor) -> Tensor:
         """Map standard Normal `noise` to this law."""
-        if self.root.shape[-1] == 1:
-            return torch.addcdiv(self.mean, noise, self.root[..., 0])
-        deviation = torch.linalg.solve_triangular(self.root.mT, noise[..., None], upper=True)
-        return self.mean + deviation[..., 0]
+        return self.mean + solve(self.factor, noise[..., None], transposed=True)[..., 0]
 
-    def whiten(self, value: Tensor) -> Tensor:
-        """The inverse of `colour`."""
-        return (self.root * (value - self.mean)[..., None]).sum(-2)
+    def to_standard(self, value: Tensor) -> Tensor:
+        """The inverse of `from_standard`."""
+        return (self.factor * (value - self.mean)[..., None]).sum(-2)
 
     def draw(self, generator: Generator) -> Tensor:
-        return self.colour(random.normal(self.mean, generator))
+        return self.from_standard(random.normal(self.mean, generator))
 
     def log_density(self, value: Tensor) -> Tensor:
-        return log_diagonal(self.root) - 0.5 * (self.whiten(value).square() + LOG_TWO_PI).sum(-1)
+        return log_diagonal(self.factor) - 0.5 * (
+            self.to_standard(value).square() + LOG_TWO_PI
+        ).sum(-1)
 
 
 def unseen_change(residual: Tensor, precision: Tensor, unseen: Tensor) -> Gaussian:

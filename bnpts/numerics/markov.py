@@ -43,7 +43,7 @@ class GaussianChain:
         slope = pad(correlations, (1, 0))
         return cls(slope, slope.new_zeros(slope.shape[-1]), ((1 - slope) * (1 + slope)).sqrt())
 
-    def colour(self, noise: Tensor) -> Tensor:
+    def from_standard(self, noise: Tensor) -> Tensor:
         """The path that standard Normal `noise` drives."""
         inputs = torch.addcmul(self.intercept, self.scale, noise).unbind(-1)
         path = [inputs[0]]
@@ -51,17 +51,17 @@ class GaussianChain:
             path.append(torch.addcmul(value, slope, path[-1]))
         return torch.stack(path, -1)
 
-    def whiten(self, path: Tensor) -> Tensor:
-        """The inverse of `colour`."""
+    def to_standard(self, path: Tensor) -> Tensor:
+        """The inverse of `from_standard`."""
         return (path - self.intercept - self.slope * pad(path, (1, -1))) / self.scale
 
     def extend(self, paths: Tensor, shape: tuple[int, int], generator: Generator) -> Tensor:
         """`paths` (chain, path, time), drawn on to `shape`: more paths, and later times."""
         count, times = paths.shape[1:]
         noise = random.normal(paths, generator, (len(paths), *shape))
-        known = self.whiten(pad(paths, (0, shape[1] - times)))
+        known = self.to_standard(pad(paths, (0, shape[1] - times)))
         noise[:, :count, :times] = known[..., :times]
-        return self.colour(noise)
+        return self.from_standard(noise)
 
     def halves(self) -> tuple["GaussianChain", "GaussianChain"]:
         """Those of the first and second half of the leading axis."""
@@ -69,11 +69,13 @@ class GaussianChain:
         return GaussianChain(*first), GaussianChain(*second)
 
     def log_determinant(self) -> Tensor:
-        """The log Jacobian of `colour`."""
+        """The log Jacobian of `from_standard`."""
         return self.scale.log().sum(-1)
 
     def log_density(self, path: Tensor) -> Tensor:
-        return -0.5 * (self.whiten(path).square() + LOG_TWO_PI).sum(-1) - self.log_determinant()
+        return (
+            -0.5 * (self.to_standard(path).square() + LOG_TWO_PI).sum(-1) - self.log_determinant()
+        )
 
     def precision(self) -> tuple[Tensor, Tensor]:
         """The precision matrix's diagonal, and minus its entries (t, t - 1) with a 0 at t = 0."""
@@ -88,16 +90,16 @@ class GaussianChain:
         return torch.diag_embed(diagonal) - below - below.mT
 
     @staticmethod
-    def pull(path: Tensor, diagonal: Tensor, coupling: Tensor) -> Tensor:
+    def score(path: Tensor, diagonal: Tensor, coupling: Tensor) -> Tensor:
         """The score of a chain with that `precision` and no intercepts."""
         return coupling * pad(path, (1, -1)) + pad(coupling * path, (-1, 1)) - diagonal * path
 
-    def spring(self) -> tuple[Callable[[Tensor], Tensor], Tensor]:
-        """`pull` in float32 on (chain, time, path), and the diagonal. Few times are dense."""
+    def prior_score(self) -> tuple[Callable[[Tensor], Tensor], Tensor]:
+        """`score` in float32 on (chain, time, path), and the diagonal. Few times are dense."""
         diagonal, coupling = (term.float() for term in self.precision())
         if diagonal.shape[-1] <= DENSE_TIMES:
             return partial(torch.bmm, -self.dense_precision()[:, 0].float()), diagonal.mT
-        return lambda paths: self.pull(paths.mT, diagonal, coupling).mT, diagonal.mT
+        return lambda paths: self.score(paths.mT, diagonal, coupling).mT, diagonal.mT
 
     def given(self, sites: Sites) -> "GaussianChain":
         """This chain times `sites`, normalised, by a backward information filter.

@@ -16,9 +16,9 @@ from bnpts.numerics.markov import GaussianChain, Sites
 class PathLaw(Protocol):
     """A Gaussian law for each of the paths (chain, path, position). `GaussianChain` is one."""
 
-    def colour(self, noise: Tensor) -> Tensor: ...
+    def from_standard(self, noise: Tensor) -> Tensor: ...
 
-    def whiten(self, path: Tensor, /) -> Tensor: ...
+    def to_standard(self, path: Tensor, /) -> Tensor: ...
 
     def log_density(self, path: Tensor, /) -> Tensor: ...
 
@@ -29,7 +29,7 @@ class PathLaw(Protocol):
     def given(self, sites: Sites) -> Self:
         """About this law, which must have mean zero, times `sites`."""
 
-    def spring(self) -> tuple[Callable[[Tensor], Tensor], Tensor]:
+    def prior_score(self) -> tuple[Callable[[Tensor], Tensor], Tensor]:
         """In float32 and on (chain, position, path): its score, and its precision's diagonal."""
 
 
@@ -37,20 +37,20 @@ class DensePaths(Gaussian):
     """Any covariance, at a cost cubic in the length."""
 
     def log_determinant(self) -> Tensor:
-        return -log_diagonal(self.root)
+        return -log_diagonal(self.factor)
 
     def halves(self) -> tuple["DensePaths", "DensePaths"]:
-        first, second = map(DensePaths, self.mean.chunk(2), self.root.chunk(2))
+        first, second = map(DensePaths, self.mean.chunk(2), self.factor.chunk(2))
         return first, second
 
     def dense_precision(self) -> Tensor:
-        return self.root @ self.root.mT
+        return self.factor @ self.factor.mT
 
     def given(self, sites: Sites) -> "DensePaths":
         precision = self.dense_precision() + torch.diag_embed(sites.precision)
         return DensePaths(**vars(Gaussian.from_information(precision, sites.shift)))
 
-    def spring(self) -> tuple[Callable[[Tensor], Tensor], Tensor]:
+    def prior_score(self) -> tuple[Callable[[Tensor], Tensor], Tensor]:
         precision = self.dense_precision()[:, 0].float()
         return partial(torch.bmm, -precision), precision.diagonal(dim1=1, dim2=2)[..., None]
 
@@ -69,15 +69,17 @@ class FieldPaths:
     basis: Tensor
     size: Tensor
 
-    def colour(self, noise: Tensor) -> Tensor:
-        modes = self.modes.colour(self._by_area(noise).mT).mT
+    def from_standard(self, noise: Tensor) -> Tensor:
+        modes = self.modes.from_standard(self._by_area(noise).mT).mT
         return (modes @ self.basis.T / self.size).flatten(2)
 
-    def whiten(self, path: Tensor) -> Tensor:
-        return self.modes.whiten(self._rotate(self._by_area(path) * self.size)).mT.flatten(2)
+    def to_standard(self, path: Tensor) -> Tensor:
+        return self.modes.to_standard(self._rotate(self._by_area(path) * self.size)).mT.flatten(2)
 
     def log_density(self, path: Tensor) -> Tensor:
-        return -0.5 * (self.whiten(path).square() + LOG_TWO_PI).sum(-1) - self.log_determinant()
+        return (
+            -0.5 * (self.to_standard(path).square() + LOG_TWO_PI).sum(-1) - self.log_determinant()
+        )
 
     def log_determinant(self) -> Tensor:
         times = self.modes.scale.shape[-1]
@@ -94,14 +96,14 @@ class FieldPaths:
         modes = self.modes.given(Sites(precision.expand_as(shift), shift))
         return FieldPaths(modes, self.basis, self.size)
 
-    def spring(self) -> tuple[Callable[[Tensor], Tensor], Tensor]:
+    def prior_score(self) -> tuple[Callable[[Tensor], Tensor], Tensor]:
         basis, size = self.basis.float(), self.size.float()
         diagonal, coupling = (term.float() for term in self.modes.precision())
 
         def force(paths: Tensor) -> Tensor:
             modes = (self._by_area(paths.mT) * size @ basis).mT
-            pull = GaussianChain.pull(modes, diagonal, coupling)
-            return (pull.mT @ basis.T * size).flatten(2).mT
+            score = GaussianChain.score(modes, diagonal, coupling)
+            return (score.mT @ basis.T * size).flatten(2).mT
 
         return force, (diagonal.mT @ basis.square().T * size.square()).flatten(2).mT
 

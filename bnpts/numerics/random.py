@@ -56,6 +56,11 @@ def log_beta(a: Tensor, b: Tensor, generator: Generator) -> tuple[Tensor, Tensor
     return first - total, second - total
 
 
+def poisson(mean: Tensor, generator: Generator) -> Tensor:
+    """Counts, NaN where the mean is. Beyond 1e17 PyTorch's would overflow."""
+    return torch.poisson(mean.nan_to_num().clamp(max=1e17), generator).where(~mean.isnan(), mean)
+
+
 def categorical(log_mass: Tensor, dim: int, generator: Generator) -> tuple[Tensor, Tensor]:
     """An index along `dim` drawn in proportion to exp(log_mass), and the log of the total mass.
 

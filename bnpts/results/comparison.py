@@ -43,7 +43,7 @@ def score_terms(scored: Result | HeldOut) -> tuple[pd.DataFrame, np.ndarray, dic
     if isinstance(scored, Result):
         model, table = scored.model, scored.pointwise
         values = {name: model.rows.numbers(name) for name in sorted(model.kernel.responses)}
-        data = model.rows.keys().astype(str).assign(**values, **model.kernel.scored_as(model.rows))
+        data = model.rows.keys().astype(str).assign(**values, **model.likelihood.scored_as())
         order = _text_order(model.item_keys())
         extras: dict[str, object] = {
             "unreliable": int(scored.scores().unreliable["LPML"]),

@@ -91,13 +91,19 @@ class Assessment:
         return f"Converged: {figures}."
 
 
+def identified(values: np.ndarray, variable: Variable) -> np.ndarray:
+    """Draws of an effect less their mean, which the data cannot tell from the atoms' level."""
+    axes = tuple(range(2, values.ndim))
+    return values - values.mean(axes, keepdims=True) if variable.centred else values
+
+
 def quantities(
     draws: Mapping[Any, ArrayLike], variables: Iterable[Variable]
 ) -> dict[str, np.ndarray]:
     """One (chain, draw) array for each scalar in `variables`, named like "coefficient[2004, x]"."""
     found = {}
     for variable in variables:
-        values = np.asarray(draws[variable.name], dtype=float)
+        values = identified(np.asarray(draws[variable.name], dtype=float), variable)
         columns = np.moveaxis(values.reshape(*values.shape[:2], -1), 2, 0)
         # One response needs no mention.
         axes = [

@@ -12,7 +12,7 @@ from bnpts.data.panel import Panel
 from bnpts.data.reading import TableLike
 from bnpts.errors import InputError
 from bnpts.gibbs import State
-from bnpts.modules.weights.latent_sticks import LatentSticks
+from bnpts.modules.kernels.rows import RowLikelihood
 from bnpts.numerics import random
 from bnpts.numerics.indexing import sum_by
 from bnpts.results.draws import Draws
@@ -60,23 +60,26 @@ class Distribution:
             )
         self.model = predicting(model, panel, self.response, blind=at is None)
         self.interval = interval
-        self.kernel, self.group = row_kernel(self.model), torch.tensor(group)
-        self.observed = model.kernel.values(model.kernel.data())[0, :, self.response].numpy()
+        self.rows, self.kernel = RowLikelihood.of(self.model.likelihood), model.kernel
+        self.group = torch.tensor(group)
+        self.observed = model.likelihood.values(model.likelihood.data())[
+            0, :, self.response
+        ].numpy()
         some = draws.thinned(max(100, EFFORT // (len(panel) * model.components)))
         self.states, self.weights = [], []
         for state, log_joint in some.complete(self.model, random.seeded(0)):
-            self.states.append(self.model.parameters_of(state) | self.kernel.data())
+            self.states.append(self.model.parameters_of(state) | self.rows.data())
             self.weights.append(log_joint.double().softmax(1))
 
     def density(self, values: ArrayLike | None = None) -> pd.DataFrame:
         """The density or, for counts, the mass. By default at 100 values that span the data."""
-        return self._on_grid(values, lambda *at: self.kernel.log_margin(*at).clamp_(min=-80).exp_())
+        return self._on_grid(values, lambda *at: self.rows.log_margin(*at).clamp_(min=-80).exp_())
 
     def cdf(self, values: ArrayLike | None = None) -> pd.DataFrame:
-        return self._on_grid(values, self.kernel.cdf)
+        return self._on_grid(values, self.rows.cdf)
 
     def mean(self) -> pd.DataFrame:
-        means = self._average(lambda state, _, response: self.kernel.expectations(state, response))
+        means = self._average(lambda state, _, response: self.rows.expectations(state, response))
         table = self.keys.assign(**describe(means.numpy(), self.interval, median=True))
         if self.kernel.counts_events:
             table.loc[heavy_tailed(means.numpy(), means.numpy(), rates=True), ["mean", "sd"]] = (
@@ -95,7 +98,7 @@ class Distribution:
         centre, spread = np.median(self.observed), self.observed.std() or 1.0
         middle = torch.zeros(sum(map(len, self.weights)), len(self.keys), dtype=torch.float64)
         for width in 8 * 0.5 ** np.arange(HALVINGS):
-            under = self._average(self.kernel.cdf, centre + spread * middle.sinh()) < level
+            under = self._average(self.rows.cdf, centre + spread * middle.sinh()) < level
             middle += torch.where(under, width, -width)
             if (
                 self.kernel.counts_events
@@ -151,20 +154,11 @@ def _by_time(draws: Draws, horizon: int) -> Panel:
 def stick_law(
     draws: Draws, previous: float, values: ArrayLike | None, interval: float
 ) -> pd.DataFrame:
-    weights, state = draws.model.weights, draws.parameters
-    if not isinstance(weights, LatentSticks) or weights.process.times < 2:
-        raise InputError(
-            "Only LatentSticks over several times have a law from one time to the next."
-        )
     grid = (
         np.linspace(0.01, 0.99, 99) if values is None else np.atleast_1d(np.asarray(values, float))
     )
     sticks = torch.tensor([previous, *grid])
     if not ((sticks > 0) & (sticks < 1)).all():
         raise InputError("A stick lies between 0 and 1.")
-    before, after = (weights.transform.inverse(state, sticks, time) for time in (0, 1))
-    psi = weights.process.correlation(state)[:, None]
-    chances = torch.special.log_ndtr(
-        (after[:, 1:] - psi * before[:, :1]) / (1 - psi**2).sqrt()
-    ).exp()
+    chances = draws.model.weights.stick_cdf(draws.parameters, sticks[:1], sticks[1:])
     return pd.DataFrame({"stick": grid} | describe(chances.numpy(), interval))

@@ -11,6 +11,7 @@ from bnpts.data.panel import Panel
 from bnpts.data.reading import TableLike
 from bnpts.data.table import holds_numbers, parse_numbers
 from bnpts.models.mixture import Mixture
+from bnpts.modules.kernels.rows import RowLikelihood
 from bnpts.numerics import random
 from bnpts.results import new_rows
 from bnpts.results.draws import Draws
@@ -56,12 +57,12 @@ def simulate(draws: Draws, panel: Panel, response: int, blind: bool = False) -> 
     generator = random.seeded(0)
     for rows in in_pieces(panel):
         model = predicting(draws.model, rows, response, blind)
-        kernel, batches = row_kernel(model), []
+        law, batches = RowLikelihood.of(model.likelihood), []
         for state, log_joint in draws.for_partitions.complete(model, generator):
-            fresh = kernel.values(kernel.simulate(state, generator))
-            values = torch.where(kernel.unknown(), kernel.values(state), fresh)
-            means = (log_joint.double().softmax(1) * kernel.all_levels(state, response)).sum(1)
-            batches.append((values[..., response], kernel.levels(state)[..., response], means))
+            fresh = law.values(law.simulate(state, generator))
+            values = torch.where(law.unknown, law.values(state), fresh)
+            means = (log_joint.double().softmax(1) * law.all_levels(state, response)).sum(1)
+            batches.append((values[..., response], law.levels(state)[..., response], means))
         yield Simulated(model, *(torch.cat(each).numpy() for each in zip(*batches, strict=True)))
 
 
@@ -73,9 +74,7 @@ def predicting(model: Mixture, rows: Panel, response: int, blind: bool = False) 
     if given.any() and not blind:
         known = {x: np.where(given[:, j], rows.numbers(x), np.nan) for j, x in enumerate(names)}
         return model.on(rows.assign(known))
-    model = model.on(rows)
-    model.kernel.forget()
-    return model
+    return model.on(rows, blind=True)
 
 
 def _ahead(model: Mixture, horizon: int) -> Panel:

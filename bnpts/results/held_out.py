@@ -13,11 +13,12 @@ from bnpts.data.reading import TableLike
 from bnpts.data.visits import Visits
 from bnpts.errors import InputError
 from bnpts.models.mixture import Mixture
+from bnpts.modules.kernels.rows import RowLikelihood
 from bnpts.numerics import random
 from bnpts.results.draws import Draws
 from bnpts.results.forecast import simulate
 from bnpts.results.new_rows import row_kernel
-from bnpts.results.patients import Histories, predict, var_kernel
+from bnpts.results.patients import Histories, predict, subject_kernel
 from bnpts.results.summary import levels_of
 
 MODEL, SHARED, LAST_VALUE = "model", "model, where there is a last value", "last value"
@@ -105,14 +106,19 @@ def _score_rows(
 
 def _log_predictive(draws: Draws, model: Mixture, response: int) -> np.ndarray:
     """(draw, row): the log density of one response of the rows attached to `model`."""
-    kernel, generator, found = row_kernel(model), random.seeded(0), []
+    rows, kernel, generator, found = (
+        RowLikelihood.of(model.likelihood),
+        model.kernel,
+        random.seeded(0),
+        [],
+    )
     y = torch.from_numpy(model.rows.numbers(kernel.responses[response]))[None]
     # A lone response is scored as it was fitted, which for a rounded one is by its interval.
-    seeing = model.on(model.rows).kernel if len(kernel.responses) == 1 else None
+    seeing = model.on(model.rows).likelihood if len(kernel.responses) == 1 else None
     for state in draws.for_partitions.batches(len(model.rows)):
         state = model.project(state, generator)
         if seeing is None:
-            table = kernel.log_margin(state | kernel.data(), y, response)
+            table = rows.log_margin(state | rows.data(), y, response)
         else:
             table = seeing.log_observed(state | seeing.data())
         log_weights = model.weights(state).index_select(2, model.weights.group)
@@ -124,7 +130,7 @@ def _score_subjects(
     draws: Draws, panel: Panel, interval: float
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A fitted subject is predicted from its fitted visits, and a new one from its first."""
-    model, kernel = draws.model, var_kernel(draws.model)
+    model, kernel = draws.model, subject_kernel(draws.model)
     fitted, new, unit = model.rows, Visits.of(panel), str(panel.unit)
     own = fitted.keyed_table()[fitted.units("").isin(panel.units(""))]
     given = ~new.panel.units("").isin(fitted.units("")) & (new.position == 0)

@@ -1,6 +1,7 @@
 """The rows that an answer is asked about, with the inputs that the model needs for them."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from bnpts.data.reading import TableLike
 from bnpts.data.table import is_missing
 from bnpts.errors import InputError, listing
 from bnpts.models.mixture import Mixture
-from bnpts.modules.kernels.rows import RowKernel
+from bnpts.modules.kernels.rows import RowKernel, RowLikelihood
 from bnpts.results.continuation import continue_covariate, growth
 
 ORDER = "<order>"
@@ -18,9 +19,7 @@ ORDER = "<order>"
 
 
 def row_kernel(model: Mixture) -> RowKernel:
-    if not isinstance(model.kernel, RowKernel):
-        raise InputError("A VAR has no such answer. Use `predict`.")
-    return model.kernel
+    return RowLikelihood.of(model.likelihood).kernel
 
 
 def inputs(model: Mixture) -> list[str]:
@@ -33,7 +32,7 @@ def inputs(model: Mixture) -> list[str]:
 def read_rows(model: Mixture, table: TableLike) -> Panel:
     """A user's table of rows to predict. An exposure that it lacks comes from its unit's."""
     kernel, frame, unit = row_kernel(model), model.panel.read_table(table), model.panel.unit
-    absent = [name for name in (*kernel.responses, *kernel.inputs()) if name not in frame]
+    absent = [name for name in (*kernel.responses, *kernel.inputs) if name not in frame]
     frame = frame.assign(**dict.fromkeys(absent, np.nan), **{ORDER: np.arange(len(frame))})
     panel = model.panel
     if unit is not None and unit not in frame.columns and not model.by_unit:
@@ -83,7 +82,7 @@ def carried_to(model: Mixture, times: np.ndarray) -> Panel:
     return later.assign(found)
 
 
-def refuse_unknown(rows: Panel, covariates: list[str]) -> None:
+def refuse_unknown(rows: Panel, covariates: Sequence[str]) -> None:
     if unknown := [name for name in covariates if rows.column(name).isna().any()]:
         raise InputError(
             f"The data do not tell what {listing(unknown)} will be. Pass the future rows, with "
@@ -94,7 +93,7 @@ def refuse_unknown(rows: Panel, covariates: list[str]) -> None:
 def with_unseen_units(model: Mixture) -> Panel:
     """The table's rows, and one at every time for each area of a graph that has none."""
     panel = model.panel
-    lists = [units for part in model.parts if (units := part.units()) is not None]
+    lists = [each.graph.areas for each in model.maps]
     if not lists or model.covariates:
         return panel
     unseen = lists[0][~lists[0].astype(str).isin(panel.units("A graph").astype(str))]

@@ -1,4 +1,4 @@
-"""Subjects' futures under a fitted VAR, without refitting."""
+"""Subjects' futures under a fitted model, without refitting."""
 
 import textwrap
 from dataclasses import dataclass
@@ -14,11 +14,10 @@ from bnpts.data.table import holds_numbers, is_missing
 from bnpts.data.visits import Visits
 from bnpts.errors import InputError
 from bnpts.models.mixture import Mixture
-from bnpts.modules.kernels.var.kernel import VARKernel
+from bnpts.modules.kernels.subjects import SubjectKernel, SubjectLikelihood
 from bnpts.modules.part import ALLOCATIONS
 from bnpts.numerics import random
-from bnpts.numerics.gaussian import correlated
-from bnpts.numerics.indexing import columns, take
+from bnpts.numerics.indexing import columns
 from bnpts.results.continuation import continue_covariate
 from bnpts.results.draws import Draws, steps
 from bnpts.results.membership import membership
@@ -42,7 +41,7 @@ class Histories:
         cls, model: Mixture, table: TableLike | None, horizon: int, every_step: bool = True
     ) -> "Histories":
         """Without `every_step` only the table's own rows matter, and others are missed visits."""
-        kernel = var_kernel(model)
+        kernel = subject_kernel(model)
         panel, notes = (
             (model.panel, []) if table is None else _complete(model, model.panel.read_table(table))
         )
@@ -109,50 +108,32 @@ class Prediction:
 
 def predict(draws: Draws, histories: Histories, interval: float = 0.9, seed: int = 0) -> Prediction:
     """A subject's history updates its cluster probabilities, and not the shared parameters."""
-    model = draws.model.on(histories.past)
-    kernel, generator = var_kernel(model), random.seeded(seed)
-    shape = len(kernel.series.first), histories.horizon + 1, len(kernel.responses)
-    if 100 * np.prod(shape) > MAX_VALUES:
+    fixed = draws.model.kernel.allocates_subjects
+    model = draws.model.on(histories.past, later=None if fixed else histories.future)
+    subjects, generator = SubjectLikelihood.of(model.likelihood), random.seeded(seed)
+    shape = histories.past.units("").nunique(), histories.horizon
+    size = shape[0] * (histories.horizon + 1) * len(model.kernel.responses)
+    if 100 * size > MAX_VALUES:
         raise InputError(
             "That is too much to predict at once. Pass fewer subjects, or a shorter horizon."
         )
-    x = kernel.design(histories.future)
-    terms = torch.from_numpy(x.reshape(shape[0], histories.horizon, x.shape[1]))
-    last = torch.cat([kernel.series.first[1:], torch.tensor([len(histories.past)])]) - 1
-    groups = None if kernel.allocates_subjects else model.look_ahead(histories.future)
-    batches = []
-    for state, _ in draws.thinned(MAX_VALUES // int(np.prod(shape))).complete(model, generator):
-        covariance = state[kernel.covariance]
-        y = kernel.values(state).expand(len(covariance), -1, -1)
-        path, means, lagged = [y[:, last]], [y[:, last]], y[:, kernel.series.window[last, :-1]]
-        log_weights = model.weights(state)
-        for step in range(histories.horizon):
-            allocations = state[ALLOCATIONS]
-            if groups is not None:
-                table = columns(log_weights, groups.view(shape[0], -1)[:, step])
-                allocations = random.categorical(table, 1, generator)[0]
-            dynamics = take(state[kernel.dynamics], allocations)
-            means.append(kernel.expect(state, dynamics, lagged, terms[:, step]))
-            path.append(means[-1] + correlated(means[-1], covariance, generator))
-            lagged = torch.cat([path[-1][:, :, None], lagged[:, :, :-1]], 2)
-        noise = covariance.diagonal(dim1=1, dim2=2).sqrt()
-        batches.append(
-            (
-                torch.stack(path, 2),
-                y[:, kernel.series.first],
-                torch.stack(means, 2)[:, :, 1:],
-                noise,
+    future, batches = subjects.future(histories.future), []
+    for state, _ in draws.thinned(MAX_VALUES // size).complete(model, generator):
+        if fixed:
+            allocations = state[ALLOCATIONS][..., None].expand(-1, *shape)
+        else:
+            log_weights = columns(model.weights(state), model.later_groups)
+            allocations = random.categorical(log_weights, 1, generator)[0].view(
+                len(log_weights), *shape
             )
-        )
-    values, first, centres, deviations = (
-        torch.cat(each).numpy() for each in zip(*batches, strict=True)
-    )
-    return Prediction(draws, model, histories, values, first, centres, deviations, interval)
+        batches.append(subjects.forecast(state, future, allocations, generator))
+    values, first, means, noise = (torch.cat(each).numpy() for each in zip(*batches, strict=True))
+    return Prediction(draws, model, histories, values, first, means, noise, interval)
 
 
 def forecast_rows(draws: Draws, table: TableLike, interval: float) -> pd.DataFrame:
     """For each response, each of the table's rows. Any before the latest visit is empty."""
-    model, kernel = draws.model, var_kernel(draws.model)
+    model, kernel = draws.model, subject_kernel(draws.model)
     frame = model.panel.read_table(table)
     panel, _ = _complete(model, frame.assign(**{ORDER: np.arange(len(frame))}))
     visits = Visits.of(panel)
@@ -164,18 +145,13 @@ def forecast_rows(draws: Draws, table: TableLike, interval: float) -> pd.DataFra
     return keys.merge(paths, how="left")[paths.columns]
 
 
-def var_kernel(model: Mixture) -> VARKernel:
-    if not isinstance(model.kernel, VARKernel):
-        raise InputError(
-            "Only a VARKernel follows subjects from visit to visit. For this model, use "
-            "`forecast`, `fitted` or `distribution`."
-        )
-    return model.kernel
+def subject_kernel(model: Mixture) -> SubjectKernel:
+    return SubjectLikelihood.of(model.likelihood).kernel
 
 
 def _complete(model: Mixture, table: pd.DataFrame) -> tuple[Panel, list[str]]:
     """Supply what a table of new subjects may leave out, and say so."""
-    kernel, fitted = var_kernel(model), model.panel
+    kernel, fitted = subject_kernel(model), model.panel
     unit, time, notes = str(fitted.unit), str(fitted.time), []
     present = set(table.columns)
     absent = [name for name in kernel.responses if name not in present]
@@ -193,7 +169,7 @@ def _complete(model: Mixture, table: pd.DataFrame) -> tuple[Panel, list[str]]:
     if {unit, time} <= present:
         panel = _with_earlier_visits(fitted, panel)
         present = set(panel.table.columns)
-    for name in set(kernel.columns()) - set(kernel.first_visit.design.columns):
+    for name in set(kernel.covariates) - set(kernel.constant_covariates):
         # A first visit's own covariates play no part, so a new subject need not know them.
         if name not in present and panel.units("").is_unique:
             raw = fitted.column(name)
@@ -214,14 +190,14 @@ def _with_covariates(model: Mixture, given: Panel, future: Panel, strict: bool) 
     keys = pd.MultiIndex.from_frame(future.keys())
     others = model.panel.rows(~model.panel.units("").isin(given.units("")))
     known = others.then(given)
-    for name in set(model.kernel.columns()) - {given.unit, given.time}:
+    for name in set(model.kernel.covariates) - {given.unit, given.time}:
         stated = given.keys()[~is_missing(given.column(name))]
         added = ~keys.isin(pd.MultiIndex.from_frame(stated))
         if added.any():
             values = continue_covariate(name, known, future).to_numpy()
             added &= strict | ~pd.isna(values)
             future = future.assign({name: np.where(added, values, future.column(name))})
-    refuse_unknown(future, model.kernel.columns())
+    refuse_unknown(future, model.kernel.covariates)
     return future
 
 

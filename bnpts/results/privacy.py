@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from bnpts.data import ids
 from bnpts.data.panel import Panel
 from bnpts.models.mixture import Mixture
-from bnpts.modules.kernels.rows import RowKernel
 from bnpts.results.clusters import unit_codes
 from bnpts.results.selection import among
 
@@ -57,11 +56,9 @@ class Privacy:
     @cached_property
     def has_individuals(self) -> bool:
         kernel, panel = self.model.kernel, self.model.panel
-        has_graph = any(part.units() is not None for part in self.model.parts)
-        sizes = kernel.exposure(self.model.rows) if isinstance(kernel, RowKernel) else 1
-        populous = np.median(sizes) >= POPULATION
+        populous = np.median(kernel.exposure(self.model.rows)) >= POPULATION
         one_series = panel.unit is None and len(np.unique(panel.moments)) == len(panel)
-        return not (self.mapped or has_graph or populous or one_series)
+        return not (self.mapped or self.model.maps or populous or one_series)
 
     def may_name(self, rows: Panel) -> np.ndarray:
         """(row,): whether it may be shown by itself."""

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from bnpts.data.visits import Visits
 from bnpts.errors import InputError, listing
 from bnpts.results.draws import Draws
-from bnpts.results.patients import Histories, predict, var_kernel
+from bnpts.results.patients import Histories, predict, subject_kernel
 
 
 def progression(
@@ -19,7 +19,7 @@ def progression(
     change: float,
     since: Literal["latest", "first"],
 ) -> pd.DataFrame:
-    kernel = var_kernel(draws.model)
+    kernel = subject_kernel(draws.model)
     if response not in kernel.responses:
         raise InputError(f"`response` is one of {listing(kernel.responses)}, not {response!r}.")
     if since not in ("latest", "first") or not (change and np.isfinite(change)):
@@ -51,7 +51,7 @@ def progression(
 
 def _latest_percentile(draws: Draws, histories: Histories, column: int) -> np.ndarray:
     """(subject,): the chance of a value under the latest one, given only the visits before it."""
-    kernel, visits = var_kernel(draws.model), Visits.of(histories.past)
+    kernel, visits = subject_kernel(draws.model), Visits.of(histories.past)
     latest = visits.latest(kernel.responses)[visits.subject]
     result = np.full(len(visits.first), np.nan)
     target = (visits.position == latest) & (latest > 0)

@@ -16,8 +16,7 @@ from bnpts.errors import InputError
 from bnpts.gibbs import State
 from bnpts.models.mixture import Mixture
 from bnpts.models.plain import to_plain
-from bnpts.results import storage
-from bnpts.results.diagnostics import CROWDED as CROWDED
+from bnpts.results import diagnostics, storage
 from bnpts.results.files import user_path, write_file
 from bnpts.results.inference import Inference, Settings
 
@@ -108,11 +107,12 @@ def _restore(model: Mixture, groups: dict[str, xr.Dataset], record: dict[str, An
     return Result(model, *found, record.get("keep", ()))
 
 
-def label(model: Mixture, draws: State) -> xr.Dataset:
-    """`draws` under the user's own names."""
+def label(model: Mixture, draws: State, centre: bool) -> xr.Dataset:
+    """`draws` under the user's own names. With `centre`, effects are about their means."""
     arrays = {}
     for variable in model.variables():
         values = draws[variable.name].numpy()
+        values = diagnostics.identified(values, variable) if centre else values
         axes = {"chain": range(len(values)), "draw": range(values.shape[1])} | variable.axes
         shape = [len(labels) for labels in axes.values()]
         coords = {axis: pd.Index(labels).to_numpy() for axis, labels in axes.items()}

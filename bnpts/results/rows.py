@@ -9,7 +9,7 @@ import torch
 from bnpts.data.panel import Panel
 from bnpts.errors import InputError, listing
 from bnpts.models.mixture import Mixture
-from bnpts.modules.kernels.rows import RowKernel
+from bnpts.modules.kernels.rows import RowKernel, RowLikelihood
 from bnpts.numerics import random
 from bnpts.results.draws import Draws
 from bnpts.results.new_rows import row_kernel, with_unseen_units
@@ -27,8 +27,11 @@ def levels(draws: Draws, panel: Panel) -> Iterator[np.ndarray]:
     """(draw, row, response) expected responses or rates, piece by piece."""
     generator = random.seeded(0)
     for model in map(draws.model.on, in_pieces(panel)):
-        batches = draws.for_partitions.complete(model, generator)
-        yield torch.cat([row_kernel(model).levels(state) for state, _ in batches]).numpy()
+        rows, batches = (
+            RowLikelihood.of(model.likelihood),
+            draws.for_partitions.complete(model, generator),
+        )
+        yield torch.cat([rows.levels(state) for state, _ in batches]).numpy()
 
 
 def fitted(draws: Draws, interval: float) -> pd.DataFrame:

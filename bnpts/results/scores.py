@@ -18,7 +18,7 @@ HIGH_K = 0.7
 
 def log_likelihood(draws: Draws) -> np.ndarray:
     """(draw, item), in float32, with any effects that are a row's own integrated out."""
-    own, pieces = OwnEffects.of(draws.model), []
+    own, pieces = OwnEffects.of(draws.model, draws.thinned(5).parameters), []
     for state, log_joint in draws.complete(draws.model, random.seeded(0)):
         values = log_joint.logsumexp(1).float()
         pieces.append(values if own is None else own.integrate(state, values))
@@ -70,14 +70,13 @@ def totals(table: pd.DataFrame) -> pd.DataFrame:
 
 def replicate(draws: Draws, count: int, prior: bool, seed: int) -> pd.DataFrame:
     """Responses simulated again for the fitted rows."""
-    model, generator = draws.model.on(draws.model.rows), random.seeded(seed)
-    model.kernel.forget()
+    model, generator = draws.model.on(draws.model.rows, blind=True), random.seeded(seed)
     if prior:
         state = model.draw_prior(count, generator)
     else:
-        state = draws.thinned(count).parameters | model.kernel.data()
+        state = draws.thinned(count).parameters | model.likelihood.data()
         state |= model.replicate(state, generator)
-    values = model.kernel.values(state)
+    values = model.likelihood.values(state)
     table = pd.DataFrame({"draw": range(len(values))}).merge(model.rows.keys(), how="cross")
     return table.assign(
         **dict(zip(model.kernel.responses, values.flatten(0, 1).T.numpy(), strict=True))

@@ -13,7 +13,7 @@ from bnpts.errors import listing
 from bnpts.gibbs import Batch, Move, Schedule, Scheduler, State, Step
 from bnpts.models.mixture import Mixture
 from bnpts.modules.part import ALLOCATIONS
-from bnpts.modules.scalar import Scalar
+from bnpts.modules.scalar import Scalar, scalars_of
 from bnpts.numerics import random
 
 ENTRIES_CHECKED = 12
@@ -49,7 +49,7 @@ def check_joint(
     generator = random.seeded(seed, model.weights.anchor.device)
     before = model.draw_prior(chains, generator)
     schedule = Schedule(replace(step, every=1) for step in steps or model.schedule())
-    scalars = [x for x in model.modules() if isinstance(x, Scalar) and x.entry in before]
+    scalars = scalars_of(model)
     watched = _watch(schedule, scalars)
     scheduler = Scheduler(watched, Batch(before, generator), record=lambda state, byproducts: {})
     scheduler.run(1, thin=rounds)
@@ -95,7 +95,7 @@ def _check_support(model: Mixture, before: State, after: State, schedule: Schedu
 
 def _inside(model: Mixture, state: State) -> dict[str, Tensor]:
     """(chain,) masks, for each constrained entry and for all parameters together."""
-    supports = {name: support for part in model.parts for name, support in part.supports().items()}
+    supports = {name: support for part in model.parts for name, support in part.supports.items()}
     inside = {name: _flat(each.check(state[name])).all(1) for name, each in supports.items()}
     return inside | {"the parameters": model.log_prior(state) > -torch.inf}
 
@@ -117,7 +117,9 @@ def _statistics(model: Mixture, state: State) -> dict[str, Tensor]:
     allocations = state[ALLOCATIONS]
     found = {
         "the log likelihood": model(state).sum(1),
-        "the log likelihood given allocations": model.kernel(state).gather(1, allocations[:, None]),
+        "the log likelihood given allocations": model.likelihood(state).gather(
+            1, allocations[:, None]
+        ),
         "the log probability of allocations": model.weights.counts(state) * model.weights(state),
         **{
             f"the log prior of {type(part).__name__} {i}": part.log_prior(state)

@@ -3,18 +3,16 @@
 The joint test cannot tell: a sampler reads only ratios of densities, and never the rest.
 """
 
-import copy
 import itertools
 import math
 from dataclasses import dataclass
-from typing import cast
 
 import torch
 from torch import Generator, Tensor
 
 from bnpts.gibbs import Batch, Scheduler, State
 from bnpts.models.mixture import Mixture
-from bnpts.modules.kernels.rows import RowKernel
+from bnpts.modules.kernels.rows import RowLikelihood
 from bnpts.modules.part import ALLOCATIONS
 from bnpts.numerics import random
 from bnpts.testing.tails import integrate_mean
@@ -29,7 +27,7 @@ FALSE_ALARM = 1e-9
 class Laws:
     """The law of each row under its own atom, in a few chains. Values are (any, chain, row)."""
 
-    kernel: RowKernel
+    rows: RowLikelihood
     state: State
 
     def repeated(self, copies: int) -> State:
@@ -42,45 +40,46 @@ class Laws:
     def own(self, table: Tensor, copies: int = 1) -> Tensor:
         """From what broadcasts to (copies x chain, component, row)."""
         allocations = self.state[ALLOCATIONS].repeat(copies, 1)
-        whole = table.expand(len(allocations), self.kernel.components, allocations.shape[1])
+        whole = table.expand(len(allocations), self.rows.kernel.components, allocations.shape[1])
         return whole.gather(1, allocations[:, None]).view(copies, CHAINS, -1)
 
     def draw(self, generator: Generator) -> Tensor:
         """(draw, chain, row, response)."""
         state = self.repeated(DRAWS)
-        y = self.kernel.values(state | self.kernel.simulate(state, generator))
+        y = self.rows.values(state | self.rows.simulate(state, generator))
         return y.unflatten(0, (DRAWS, CHAINS)).double()
 
     def cdf(self, y: Tensor, response: int) -> Tensor:
-        return self.own(self.kernel.cdf(self.repeated(len(y)), y.flatten(0, 1), response), len(y))
+        return self.own(self.rows.cdf(self.repeated(len(y)), y.flatten(0, 1), response), len(y))
 
     def log_margin(self, y: Tensor, response: int) -> Tensor:
-        table = self.kernel.log_margin(self.repeated(len(y)), y.flatten(0, 1), response)
+        table = self.rows.log_margin(self.repeated(len(y)), y.flatten(0, 1), response)
         return self.own(table, len(y)).double()
 
     def log_joint(self, y: Tensor) -> Tensor:
         """The `table` at `y`, which ends in the responses' axis."""
-        kernel, values = self.kernel, y.flatten(0, 1)
-        if type(kernel).with_values is RowKernel.with_values:
-            data = {kernel.response: values.squeeze(2)}
-        else:
-            data = kernel.with_values(values)
-        return self.own(kernel(self.repeated(len(y)) | data), len(y)).double()
+        data = self.rows.with_values(y.flatten(0, 1))
+        return self.own(self.rows(self.repeated(len(y)) | data), len(y)).double()
 
     def gives(self, method: str) -> bool:
-        """A kernel that is only fitted needs no `cdf` or `expectations`."""
-        return getattr(type(self.kernel), method) is not getattr(RowKernel, method)
+        """A kernel that is only fitted needs no `cdf` or `mean`."""
+        try:
+            with_y = [self.rows.values(self.state)[..., 0]] * (method == "cdf")
+            getattr(self.rows, method)(self.state, *with_y)
+        except NotImplementedError:
+            return False
+        return True
 
 
 @torch.inference_mode()
 def check_kernel(model: Mixture, seed: int = 0) -> None:
     """Raise an AssertionError unless `table`, `log_margin`, `cdf`, `expectations` and `levels`
-    agree with `simulate` and with each other, for a bound model with a row kernel.
+    agree with `draw` and with each other, for a bound model with a row kernel.
     """
     generator = random.seeded(seed)
     laws = _after_some_sweeps(model, generator)
     pilot, y = laws.draw(generator), laws.draw(generator)
-    _require(y.isfinite(), "`simulate` gives values that are not finite")
+    _require(y.isfinite(), "`draw` gives values that are not finite")
     _check_pieces(laws, generator)
     for response in range(y.shape[3]):
         points = pilot[..., response].sort(0).values[[round(p * (DRAWS - 1)) for p in LEVELS]]
@@ -96,21 +95,20 @@ def check_kernel(model: Mixture, seed: int = 0) -> None:
     else:
         _check_dependence(laws, y, pilot.median(0).values, generator)
     if laws.gives("expectations"):
-        _check_levels(laws, torch.tensor(laws.kernel.exposure(model.rows)))
+        _check_levels(laws, torch.tensor(model.kernel.exposure(model.rows)))
 
 
 def _after_some_sweeps(model: Mixture, generator: Generator) -> Laws:
     """Parameters near the data, where answers use them. A vague prior's draws would overflow."""
     batch = Batch(model.start(CHAINS, generator), generator)
     Scheduler(model.schedule(), batch).run(1, SWEEPS, adapt=True)
-    kernel = copy.deepcopy(cast(RowKernel, model.kernel))
-    kernel.forget()  # so that no row is censored or incomplete
-    return Laws(kernel, batch.state | kernel.data())
+    rows = RowLikelihood.of(model.on(model.rows, blind=True).likelihood)  # none is censored
+    return Laws(rows, batch.state | rows.data())
 
 
 def _check_pieces(laws: Laws, generator: Generator) -> None:
-    table = laws.kernel.table(laws.state | laws.kernel.simulate(laws.state, generator))
-    whole, piece = table.of(slice(None))[..., 1:], table.of(slice(1, None))
+    table = laws.rows.table(laws.state | laws.rows.simulate(laws.state, generator))
+    whole, piece = table(slice(None))[..., 1:], table(slice(1, None))
     same = piece.shape == whole.shape and piece.allclose(whole, 1e-3, 1e-3)
     _require(torch.tensor(same), "`table` of some rows is not that part of the whole")
 
@@ -127,7 +125,7 @@ def _check_total_mass(laws: Laws, points: Tensor, y: Tensor, response: int) -> N
         nodes = low.lerp(high, midpoints)
         density = laws.log_margin(nodes.round() if counts else nodes, response).exp()
         mass += (density.mean(0) * (high - low)).where(high > low, 0)
-    fault = "`table` or `log_margin` is not the normalised density of what `simulate` draws"
+    fault = "`log_density` is not the normalised density of what `draw` draws"
     _require_equal(((edges[0] < y) & (y < edges[-1])).double().mean(0), mass, fault, slack=0.005)
 
 
@@ -136,7 +134,7 @@ def _check_cdf(laws: Laws, points: Tensor, y: Tensor, response: int) -> None:
     span = points[-1:] - points[:1] + 1
     edges = torch.cat([points, points - _steps(points), points[:1] - span, points[-1:] + span])
     for edge, chance in zip(edges, laws.cdf(edges, response), strict=True):
-        fault = "`cdf` is not that of what `simulate` draws"
+        fault = "`cdf` is not that of what `draw` draws"
         _require_equal((y <= edge).double().mean(0), chance, fault)
 
 
@@ -146,7 +144,7 @@ def _check_density(laws: Laws, points: Tensor, response: int) -> None:
     below, under, at, above = (laws.cdf(y + k * step, response) for k in (-1, -1e-4, 0, 1))
     candidates = torch.stack([at - under, (at - below) / step, (above - at) / step])
     agree = (candidates.log() - laws.log_margin(y, response)).abs() < 0.02
-    fault = "`table` or `log_margin` is neither the slope nor the jump of `cdf`"
+    fault = "`log_density` is neither the slope nor the jump of `cdf`"
     _require(agree.any(0), fault)
 
 
@@ -157,9 +155,9 @@ def _check_mean(laws: Laws, points: Tensor, y: Tensor, response: int) -> None:
         mean, error = integrate_mean(lambda values: laws.cdf(values, response), centre, width)
     else:
         mean, error = y.mean(0), 6 * (y.std(0) / DRAWS**0.5 + (y.amax(0) - y.amin(0)) / DRAWS)
-    claimed = laws.own(laws.kernel.expectations(laws.state, response))[0]
+    claimed = laws.own(laws.rows.expectations(laws.state, response))[0]
     agree = (claimed - mean).abs() <= error + 1e-6 * mean.abs()
-    _require(agree | error.isinf(), "`expectations` is not the mean of what `simulate` draws")
+    _require(agree | error.isinf(), "`mean` is not the mean of what `draw` draws")
 
 
 def _check_dependence(laws: Laws, y: Tensor, medians: Tensor, generator: Generator) -> None:
@@ -177,16 +175,16 @@ def _check_dependence(laws: Laws, y: Tensor, medians: Tensor, generator: Generat
         alike = [high[..., i] == high[..., j] for i, j in itertools.combinations(responses, 2)]
         sides.append([(share * f).mean(0) for f in [torch.ones_like(share), *alike]])
     for first, second in zip(*sides, strict=True):
-        fault = "`table` is not the normalised joint density of what `simulate` draws"
+        fault = "`table` is not the normalised joint density of what `draw` draws"
         _require_equal(first, second, fault, samples=2)
 
 
 def _check_levels(laws: Laws, exposure: Tensor) -> None:
-    kernel, state = laws.kernel, laws.state
-    means = [laws.own(kernel.expectations(state, j))[0] for j in range(len(kernel.responses))]
-    expected, levels = (torch.stack(means, 2) / exposure[:, None]).double(), kernel.levels(state)
+    rows, state = laws.rows, laws.state
+    means = [laws.own(rows.expectations(state, j))[0] for j in range(len(rows.kernel.responses))]
+    expected, levels = (torch.stack(means, 2) / exposure[:, None]).double(), rows.levels(state)
     same = levels.shape == expected.shape and levels.double().allclose(expected, 1e-4, 0, True)
-    _require(torch.tensor(same), "`levels` is not `expectations` per unit of exposure")
+    _require(torch.tensor(same), "`mean` is not in proportion to the exposure")
 
 
 def _steps(points: Tensor) -> Tensor:

@@ -62,9 +62,9 @@ def schedule(model: Mixture) -> Schedule:
 
     return Schedule(
         [
-            *(move for move in model.kernel.moves() if isinstance(move, Step)),
+            *(move for move in model.likelihood.moves() if isinstance(move, Step)),
             Step("paths", paths),
             *(Step(each.entry, Tuned(partial(walk, each), 0.2)) for each in weights.scalars()),
-            Step("allocations", Allocation(weights, model.kernel).draw),
+            Step("allocations", Allocation(weights, model.likelihood).draw),
         ]
     )

@@ -22,7 +22,7 @@ def main(name: str, sweeps: str, priors: str = "peers") -> None:
     model = build(problem)
     if priors == "default":
         weights = bnpts.LatentSticks(bnpts.AR1(), bnpts.BetaPIT())
-        model = bnpts.Mixture(weights, bnpts.PoissonKernel("y", "exposure"), model.kernel.effects)
+        model = bnpts.Mixture(weights, bnpts.PoissonKernel("y", "exposure"), model.effects)
     thin, init = max(1, int(sweeps) // DRAWS), {"n_clusters": [2, 20] * 4}
     result, seconds = fit(problem, model, chains=8, draws=DRAWS, thin=thin, init=init)
     print(f"{name}, {priors} priors, {DRAWS * thin:,} sweeps in {seconds:.0f} s")

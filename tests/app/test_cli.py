@@ -107,11 +107,10 @@ def test_every_path_may_start_at_home_and_a_new_report_keeps_its_options(tmp_pat
     assert run("fit", "--config=~/c.yaml", "--out=~/run", *SHORT) == 0
     assert run("predict", "~/run", "--out=~/ahead.csv") == 0
     assert run("predict", "~/run", "--out=~/ahead.csv") == 2
-    plain = (home / "run/report.html").read_text().count("<img")
+    assert "A map of relative risk" not in (home / "run/report.html").read_text()
     assert run("report", "~/run", "--geojson=~/a.json", "--key", "code", "--unit", "a") == 0
-    figures = (home / "run/report.html").read_text().count("<img")
     assert run("resume", "~/run", "--draws", 25) == 0
-    assert (home / "run/report.html").read_text().count("<img") == figures > plain
+    assert "A map of relative risk" in (home / "run/report.html").read_text()
     assert bnpts.load(bnpts.load("~/run").save("~/copy.nc")).settings.draws == 25
     (home / "t.csv").write_text("changed")
     assert run("resume", "~/run") == 2

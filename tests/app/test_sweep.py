@@ -69,7 +69,7 @@ def test_trials_are_ranked_and_only_missing_ones_run_again(tmp_path):
     table, calls = sweep(tmp_path, {ALPHA: [0.1, -1, "Gamma(2, 2)"]})
     assert calls == 2
     assert table.lpml.iloc[0] > table.lpml.iloc[1]
-    assert "alpha must lie between" in table.error.iloc[2]
+    assert "alpha must lie above 0" in table.error.iloc[2]
     best = bnpts.load(tmp_path / table.trial.iloc[0])
     assert table.lpml.iloc[0] == pytest.approx(best.scores().estimate["LPML"])
     assert table.r_hat.iloc[0] == best.diagnosis.r_hat.max()

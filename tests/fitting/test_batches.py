@@ -62,7 +62,7 @@ def test_chains_and_rows_are_taken_in_pieces_that_fit(monkeypatch, generator):
     state = model.start(2, generator)
     whole = model(state)
     monkeypatch.setattr("bnpts.models.allocation.PIECE", {"cpu": 1})
-    assert len(list(Allocation(model.weights, model.kernel)._pieces(model.weights(state)))) == 4
+    assert len(list(Allocation(model.weights, model.likelihood)._pieces(model.weights(state)))) == 4
     torch.testing.assert_close(model(state), whole)
     move = model.schedule()["paths summed out"].move.move(state, generator, torch.ones(2) / 10)
     expected = model(state | move.updates).sum(1)

@@ -110,7 +110,7 @@ def test_users_can_replace_a_step_and_stop_a_run():
         callbacks=[Enough()],
     )
     assert result.posterior.psi.values.tolist() == [[0.25] * 100, [0.5] * 100]
-    state = result.draws.parameters | result.model.kernel.data()
+    state = result.draws.parameters | result.model.likelihood.data()
     assert result.model(state).sum(1).numpy() == pytest.approx(
         result.posterior.total_log_likelihood.values.ravel()
     )

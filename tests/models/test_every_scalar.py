@@ -10,11 +10,10 @@ import math
 import textwrap
 
 import pytest
-import torch
 from torch.distributions import Uniform
 
 from bnpts import Grid
-from bnpts.gibbs import Batch, Schedule, Scheduler, Tuned
+from bnpts.gibbs import Batch, Schedule, Scheduler
 from bnpts.modules.part import Part
 from bnpts.modules.scalar import Scalar
 from bnpts.numerics import random
@@ -28,20 +27,16 @@ PRIORS = {
 }
 
 
-def scalars_of(part, state):
-    """The paths to a part's own scalars. A kernel's effects are parts of their own."""
-    return [
-        path
-        for path, each in part.named_modules()
-        if isinstance(each, Scalar) and each.entry in state and not path.startswith("effects.")
-    ]
+def scalars_of(part):
+    """The paths to the scalars that all of a part's clusters share."""
+    return [path for path, each in part.named_modules() if each in part.scalars()]
 
 
 def with_priors(name, number, kinds):
     """A design, with those kinds of prior in turn on one part's scalars. And the new scalars."""
     model = bound(name)
     part, state, scalars = model.parts[number], model.draw_prior(200, random.seeded(0)), []
-    for path, kind in zip(scalars_of(part, state), itertools.cycle(kinds)):
+    for path, kind in zip(scalars_of(part), itertools.cycle(kinds)):
         entry = part.get_submodule(path).entry
         usual = state[entry].quantile(0.85).item() or 0.5
         scalars.append(Scalar(entry, PRIORS[kind](usual / 4, usual), -math.inf))
@@ -50,9 +45,9 @@ def with_priors(name, number, kinds):
 
 
 def writes(step, state):
-    scale = [torch.ones(2, dtype=torch.float64)] * isinstance(step.move, Tuned)
-    move = step.move.move if scale else step.move
-    return move(state, random.seeded(0), *scale).updates.keys()
+    scheduler = Scheduler(Schedule([step]), Batch(state, random.seeded(0)))
+    scheduler.run(1)
+    return {name for name, value in scheduler.batch.state.items() if value is not state[name]}
 
 
 def parts():
@@ -65,7 +60,7 @@ def parts():
                 continue
             state, entries = model.draw_prior(2, random.seeded(0)), {x.entry for x in scalars}
             steps = [step.name for step in model.schedule() if entries & writes(step, state)]
-            kinds = [type(x).__name__ for path, x in part.named_modules() if "effects" not in path]
+            kinds = [type(x).__name__ for x in part.modules()]
             key = *kinds, *(step.removeprefix(f"{part.name}_") for step in steps)
             found.setdefault(key, (name, number, len(scalars), steps))
     return found

@@ -12,7 +12,7 @@ def steps():
     seen = set()
     for name in MODELS:
         model = bound(name)
-        own = {move.name for move in model.kernel.moves()}
+        own = {move.name for move in model.likelihood.moves()}
         kernel = model.kernel.arguments().get("lags"), *map(type, model.parts[1:])
         for step in model.schedule().names:
             key = step, kernel if step in own else repr(model.weights)

@@ -19,7 +19,7 @@ def view(name):
 @pytest.mark.parametrize("name", designs.MODELS)
 def test_the_density_is_the_modules_own_and_its_gradient_is_right(name, generator):
     model = view(name)
-    state = model.model.draw_prior(1, generator)
+    state = designs.bound(name).draw_prior(1, generator)
     values = {key: x.clone() if key not in state else state[key][0] for key, x in model().items()}
     values = {key: x.clone().requires_grad_() for key, x in values.items()}
     slopes = torch.autograd.grad(model.log_joint(values), list(values.values()))
@@ -37,8 +37,8 @@ def test_the_density_is_the_modules_own_and_its_gradient_is_right(name, generato
 
 def test_a_grid_is_summed_out():
     model = view("disease")
-    values, mixture = model(), model.model
-    state = {key: x[None] for key, x in values.items()} | mixture.kernel.data()
+    values, mixture = model(), designs.bound("disease")
+    state = {key: x[None] for key, x in values.items()} | mixture.likelihood.data()
     terms = [
         mixture.log_prior(state | {"rho": rho[None]}) + mixture(state).sum(1)
         for rho in torch.arange(20).double() / 20

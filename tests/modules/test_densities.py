@@ -20,9 +20,9 @@ from tests import designs
 def test_normal_table(generator):
     model = designs.bound("dose")
     state = model.draw_prior(3, generator)
-    mean = state["locations"][..., None] + model.kernel.offset(state)[:, None]
+    mean = state["locations"][..., None] + model.likelihood.offset(state)[:, None]
     law = stats.norm(mean, state["precisions"][..., None] ** -0.5)
-    assert model.kernel(state).numpy() == pytest.approx(
+    assert model.likelihood(state).numpy() == pytest.approx(
         law.logpdf(state["response"][:, None]), abs=1e-4
     )
 
@@ -30,7 +30,7 @@ def test_normal_table(generator):
 def test_poisson_table_is_accurate_for_huge_counts_and_censored_ones():
     table = pd.DataFrame({"y": [1e7, 0, np.nan], "n": [1e9, 50, 700]})
     model = Mixture(designs.latent(2), PoissonKernel("y", "n", Normal(0.0, 1.0), (1, 15)))
-    kernel = model.bind(Panel.read(table)).kernel
+    kernel = model.bind(Panel.read(table)).likelihood
     rates = np.array([0.01, 0.01001])
     found = kernel(kernel.data() | {"locations": torch.tensor(np.log(rates))[None]})[0]
     law = stats.poisson(rates[:, None] * table.n.to_numpy())
@@ -40,12 +40,13 @@ def test_poisson_table_is_accurate_for_huge_counts_and_censored_ones():
 
 
 def test_leroux_density(generator):
-    car = designs.bound("disease").kernel.effects[0]
+    car = designs.bound("disease").effects[0]
     state = car.draw_prior(1, generator)
     rho, tau2, phi = (state[name][0].numpy() for name in ("rho", "tau2", "spatial_effect"))
-    precision = (rho * car.graph.laplacian.toarray() + (1 - rho) * np.eye(len(phi))) / tau2
+    precision = (rho * car.map.graph.laplacian.toarray() + (1 - rho) * np.eye(len(phi))) / tau2
     expected = stats.multivariate_normal(cov=np.linalg.inv(precision)).logpdf(phi)
-    assert car.log_field(state).item() == pytest.approx(expected)
+    scalars = car.tau2.log_prior(state) + car.rho.log_prior(state)
+    assert (car.log_prior(state) - scalars).item() == pytest.approx(expected)
 
 
 def test_the_hand_written_gradient_matches_autograd(generator):
@@ -56,15 +57,15 @@ def test_the_hand_written_gradient_matches_autograd(generator):
     (expected,) = torch.autograd.grad(
         (log_weights[..., group] + table).logsumexp(1).sum(), log_leave
     )
-    found = through_sticks(Blocks(group, 4).pull(table), 4, table)(log_leave.detach())
+    found = through_sticks(Blocks(group, 4).gradient(table), 4, table)(log_leave.detach())
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("times", [1, 5, 70])
-def test_the_priors_pull_matches_autograd_for_few_and_many_times(times, generator):
+def test_the_priors_score_matches_autograd_for_few_and_many_times(times, generator):
     process = AR1()
     process.times = times
     prior = process({"psi": torch.tensor([0.8, -0.3])})
     paths = random.normal(torch.zeros(2, 3, times), generator).requires_grad_()
     (expected,) = torch.autograd.grad(prior.log_density(paths).sum(), paths)
-    torch.testing.assert_close(prior.spring()[0](paths.detach().mT).mT, expected)
+    torch.testing.assert_close(prior.prior_score()[0](paths.detach().mT).mT, expected)

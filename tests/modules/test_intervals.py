@@ -18,7 +18,7 @@ INF = np.inf
 
 def bind(data, kernel):
     model = Mixture(DirichletSticks(truncation=2), kernel)
-    return model.bind(model.read(data, None, None, None)).kernel
+    return model.bind(model.read(data, None, None, None)).likelihood
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_a_cell_gives_bounds(cell, bounds, tmp_path):
     (tmp_path / "t.csv").write_text(f"t;y\n1;3,25\n1;\n2;{cell}\n", "utf-8")
     kernel = bind(tmp_path / "t.csv", NormalKernel("y", censored=(0, 0.2)))
     assert kernel.intervals.bounds.tolist() == [list(np.clip(bounds, -1e300, 1e300))]
-    assert kernel.missing == 1
+    assert len(kernel.rows) == len(pd.read_csv(tmp_path / "t.csv", skip_blank_lines=False)) - 1
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ def test_a_cell_gives_bounds(cell, bounds, tmp_path):
 )
 def test_a_cell_gives_a_counts_bounds(cell, bounds):
     kernel = bind({"y": ["12", cell]}, bnpts.PoissonKernel("y", censored=(1, 7)))
-    assert kernel.bounds.tolist() == [bounds]
+    assert kernel.limits.tolist() == [bounds]
 
 
 @pytest.mark.parametrize(

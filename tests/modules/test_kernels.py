@@ -63,9 +63,9 @@ def test_correlated_responses_fill_each_other_in():
 
 def test_the_multivariate_table_integrates_missing_responses_out(generator):
     model = designs.bound("multivariate")
-    state = model.draw_prior(1, generator) | model.kernel.data()
-    y, found = model.rows.table[["y", "z"]].to_numpy(), model.kernel.log_observed(state)[0, 1]
-    means = state["locations"][0, 1] + model.kernel.effects[0](state)[0]
+    state = model.draw_prior(1, generator) | model.likelihood.data()
+    y, found = model.rows.table[["y", "z"]].to_numpy(), model.likelihood.log_observed(state)[0, 1]
+    means = state["locations"][0, 1] + model.effects[0].design.x @ state["coefficient"][0, 0]
     for row, seen in enumerate(~np.isnan(y)):
         law = stats.multivariate_normal(
             means[row][seen], state["covariances"][0, 1].numpy()[seen][:, seen]

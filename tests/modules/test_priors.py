@@ -82,7 +82,7 @@ def test_the_correlation_of_the_mass_below_the_bases_mean(weights, kernel, expec
     state = model.draw_prior(DRAWS, random.seeded(0))
     mass = (
         model.weights(state)[:, :, model.weights.group].exp()
-        * (model.kernel.expectations(state) < 0.5)
+        * (model.likelihood.expectations(state) < 0.5)
     ).sum(1)
     assert torch.corrcoef(mass.T)[0, 1].item() == pytest.approx(expected, abs=0.02)
 
@@ -90,8 +90,8 @@ def test_the_correlation_of_the_mass_below_the_bases_mean(weights, kernel, expec
 def covariance(process, table=TABLE):
     model = bound(LatentSticks(process, BetaPIT(), 2), table=table)
     law = model.weights.process(model.draw_prior(1, random.seeded(0)))
-    root = law.colour(torch.eye(model.weights.groups, dtype=torch.float64)[None])[0].numpy()
-    force, diagonal = law.spring()
+    root = law.from_standard(torch.eye(model.weights.groups, dtype=torch.float64)[None])[0].numpy()
+    force, diagonal = law.prior_score()
     precision = -force(torch.eye(len(root))[None])[0]
     assert precision.numpy() == pytest.approx(np.linalg.inv(root.T @ root), abs=1e-3, rel=1e-3)
     torch.testing.assert_close(diagonal.flatten(), precision.diagonal())

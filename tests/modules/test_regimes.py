@@ -43,13 +43,17 @@ def case(gaps, lags=1, noise=0.1, components=3, seed=0):
 
 def enumerated(model, state):
     """The second subject's log predictives, its regimes' chances, and its cells' means and sds."""
-    kernel, log_weights = model.kernel, model.weights(state)[0, :, 1:].numpy()
-    y, seen = kernel.y[0, 6:].flatten().numpy(), kernel.seen[6:].flatten().numpy()
+    kernel, rows, log_weights = (
+        model.kernel,
+        model.likelihood,
+        model.weights(state)[0, :, 1:].numpy(),
+    )
+    y, seen = rows.y[0, 6:].flatten().numpy(), rows.seen[6:].flatten().numpy()
     first, spread = kernel.first_visit(state)
     noise = torch.block_diag(spread[0], *[state["noise_covariance"][0]] * 5).numpy()
     sequences = np.array(list(itertools.product(range(model.components), repeat=5)))
     dynamics = state["dynamics"][0].numpy()[sequences]
-    inputs = np.tile((kernel.series.x[6:] @ kernel.coefficients(state)[0]), (len(sequences), 1, 1))
+    inputs = np.tile((rows.series.x[6:] @ rows.regressions(state)[0]), (len(sequences), 1, 1))
     inputs[:, 0], inputs[:, 1:] = first[0, 1], inputs[:, 1:] + dynamics[..., -1]
     links = np.zeros((len(sequences), 6, 2, 6, 2))
     for t, lag in itertools.product(range(1, 6), range(kernel.lags)):
@@ -85,7 +89,7 @@ def test_short_stretches_are_exact(gaps, lags):
     log_predictive, shares, mean, sd = enumerated(model, state)
     allocations, y, log_joint = completed(model, state, 1000)
     assert abs(log_joint.logsumexp(1).numpy() - log_predictive).max() < 1e-6
-    assert not log_joint.logsumexp(1)[:, ~model.kernel.seen[7:].any(1)].any()
+    assert not log_joint.logsumexp(1)[:, ~model.likelihood.seen[7:].any(1)].any()
     drawn = (allocations[:, None] == torch.arange(3)[:, None]).double()
     for found in drawn, log_joint.softmax(1):
         assert found.mean(0).numpy() == pytest.approx(shares, abs=0.06)

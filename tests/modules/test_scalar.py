@@ -28,14 +28,14 @@ from tests import designs
 )
 def test_draws_and_density_follow_the_prior(prior, law, generator):
     scalar = Scalar("x", prior)
-    state = scalar.draw_prior(20_000, generator)
+    state = {scalar.entry: scalar.draw([20_000], generator)}
     assert stats.kstest(state["x"], law.cdf).pvalue > 1e-4
     assert scalar.log_prior(state).numpy() == pytest.approx(law.logpdf(state["x"]), abs=1e-6)
 
 
 def test_the_default_grid_of_rho(generator):
-    draws = Scalar("rho", Grid(0, 0.95, 20), 0, 1, closed=True).draw_prior(2000, generator)
-    assert draws["rho"].unique().tolist() == pytest.approx([0.05 * i for i in range(20)])
+    draws = Scalar("rho", Grid(0, 0.95, 20), 0, 1, closed=True).draw([2000], generator)
+    assert draws.unique().tolist() == pytest.approx([0.05 * i for i in range(20)])
 
 
 @pytest.mark.parametrize("grid", [Grid(0.05, 0.95, 19), Grid(0.95, 0.05, 19)])
@@ -52,7 +52,7 @@ def test_a_narrow_posterior_on_a_fine_grid_mixes(mode, generator):
     def log_likelihood(x):
         return -0.5 * ((x - mode) / 0.01) ** 2
 
-    state = scalar.draw_prior(4000, generator)
+    state = {scalar.entry: scalar.draw([4000], generator)}
     for _ in range(300):
         proposal, log_ratio = scalar.propose(state, generator, None)
         gain = log_likelihood(proposal["x"]) - log_likelihood(state["x"])
@@ -80,7 +80,7 @@ def test_a_prior_follows_the_module_to_another_device():
     [
         (lambda: AR1(1.0), "psi must lie between -1 and 1"),
         (lambda: AR1(dist.Gamma(1.0, 1.0)), "cannot be its prior"),
-        (lambda: BetaPIT(-2), "alpha must lie between 0 and inf"),
+        (lambda: BetaPIT(-2), "alpha must lie above 0"),
         (lambda: BetaPIT(Grid(1, 2, 2.5)), "whole number of points"),
         (lambda: BetaPIT(LogUniform(0, 2)), "cannot be its prior"),
         (lambda: BetaPIT("Gamma"), "takes a number or a scalar prior"),

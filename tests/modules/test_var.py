@@ -19,20 +19,20 @@ def test_a_missing_value_has_its_exact_law(rows, generator):
     model = bind(Mixture(DirichletSticks(truncation=1), VARKernel("y")), table, time_step=1)
     state = model.start(100_000, generator)
     state["dynamics"][:], state["noise_covariance"][:] = 0.5, 1.0
-    y = model.kernel.impute(state, generator)["response"][..., 0]
+    y = model.likelihood.impute(state, generator)["response"][..., 0]
     assert y[:, [0, 2]].unique().tolist() == [1, 2]
     assert stats.kstest(y[:, 1], stats.norm(1.2, 0.8**0.5).cdf).pvalue > 1e-4
 
 
 def test_the_observed_likelihood_matches_a_dense_gaussian(generator):
     model = designs.bound("varx")
-    kernel, series = model.kernel, model.kernel.series
+    kernel, series = model.likelihood, model.likelihood.series
     state = model.draw_prior(1, generator)
     found = kernel.log_observed(state)[0]
-    first_means, first_covariance = kernel.first_visit(state)
+    first_means, first_covariance = model.kernel.first_visit(state)
     for subject, component in np.ndindex(len(series.first), model.components):
         rows = series.item == subject
-        inputs = series.x[rows] @ kernel.coefficients(state)[0]
+        inputs = series.x[rows] @ kernel.regressions(state)[0]
         inputs[0] = first_means[0, subject]
         noise = torch.block_diag(
             first_covariance[0], *[state["noise_covariance"][0]] * (len(inputs) - 1)

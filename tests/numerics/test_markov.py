@@ -10,7 +10,7 @@ def test_a_chain_given_sites_matches_dense_algebra(generator):
     slope, scale, strength, shift, path = random.normal(torch.zeros(5, 6).double(), generator)
     slope[0] = 0
     prior = GaussianChain(slope, torch.zeros(6).double(), scale.exp())
-    root = prior.colour(torch.eye(6).double())
+    root = prior.from_standard(torch.eye(6).double())
     precision = (root.T @ root).inverse()
     diagonal, coupling = prior.precision()
     assert_close(diagonal, precision.diagonal())
@@ -19,4 +19,4 @@ def test_a_chain_given_sites_matches_dense_algebra(generator):
     posterior = prior.given(Sites(strength.square(), shift))
     dense = Gaussian.from_information(precision + strength.square().diag(), shift)
     assert_close(posterior.log_density(path), dense.log_density(path))
-    assert_close(posterior.colour(posterior.whiten(path)), path)
+    assert_close(posterior.from_standard(posterior.to_standard(path)), path)

@@ -64,7 +64,7 @@ def test_relabelling_any_draw_changes_no_answer(dose):
     rng, original = np.random.default_rng(0), dose.draws
     orders = np.stack([rng.permutation(original.model.components) for _ in original.allocations])
     parameters = dict(original.parameters)
-    for name in original.model.kernel.atoms():
+    for name in original.model.kernel.atoms:
         parameters[name] = parameters[name][np.arange(len(orders))[:, None], orders.argsort(1)]
     relabelled = Answers()
     relabelled.draws = Draws(original.model, parameters)

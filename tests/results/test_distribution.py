@@ -69,7 +69,7 @@ def test_forecast_intervals_cover_data_simulated_from_the_model(name):
     whole, generator = model.on(model.panel.like(table)), random.seeded(0)
     truth = (
         whole.project(model.parameters_of(model.draw_prior(600, generator)), generator)
-        | whole.kernel.data()
+        | whole.likelihood.data()
     )
     y = whole.replicate(truth, generator)["response"]
     state = model.start(600, generator) | {"response": y[:, :16]}
@@ -78,7 +78,7 @@ def test_forecast_intervals_cover_data_simulated_from_the_model(name):
     )
     scheduler.run(1, thin=150, adapt=True)
     kept = {key: value.flatten(0, 1) for key, value in scheduler.run(120).draws.items()}
-    state = whole.project(kept, generator) | whole.kernel.data()
+    state = whole.project(kept, generator) | whole.likelihood.data()
     forecasts = whole.replicate(state, generator)["response"].view(600, 120, -1)[..., -4:]
     # Ties among counts are broken at random.
     jitter = random.uniform(forecasts, generator) * 1e-6

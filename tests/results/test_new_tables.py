@@ -113,7 +113,7 @@ def test_a_back_test_keeps_the_whole_tables_step():
 
 
 def test_censored_counts_are_marked_in_risks(disease):
-    assert disease.risk().censored.sum() == len(disease.model.kernel.hidden) > 0
+    assert disease.risk().censored.sum() == len(disease.model.likelihood.hidden) > 0
 
 
 def test_units_that_nothing_tells_apart_share_one_forecast():

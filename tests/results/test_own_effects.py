@@ -10,7 +10,6 @@ from torch.distributions import Normal
 
 import bnpts
 from bnpts import DirichletSticks, LerouxCAR, Mixture, NormalGamma, Trend, UnitEffect
-from bnpts.modules.kernels.location import SHIFT
 from tests import designs
 
 QUICK = {"warmup": 50, "draws": 250, "chains": 8, "seed": 1, "progress": False}
@@ -19,7 +18,7 @@ RING = [(i, (i + 1) % 12) for i in range(12)]
 
 def exact(model, y, noise, generator):
     """Leave-one-out densities of Gaussian data, from the covariance of many prior draws."""
-    locations = model.kernel.location(model.draw_prior(200_000, generator)).numpy()
+    locations = model.likelihood.location(model.draw_prior(200_000, generator)).numpy()
     precision = np.linalg.inv(np.cov(locations.T) + np.diag(noise))
     own = np.diag(precision)
     return stats.norm.logpdf(precision @ y / own, 0, own**-0.5)
@@ -59,12 +58,15 @@ def test_a_row_that_outweighs_the_others_of_its_unit(generator):
 @pytest.mark.parametrize("deviation", [0.05, 0.7])
 def test_the_integral_matches_a_fine_sum(name, deviation, generator):
     model = designs.bound(name)
-    kernel, z = model.kernel, np.linspace(-8, 8, 401)
-    state = model.draw_prior(2, generator) | kernel.data()
+    rows, z = model.likelihood, np.linspace(-8, 8, 401)
+    state = model.draw_prior(2, generator) | rows.data()
     ones = torch.ones(2, len(model.rows), dtype=torch.float64)
-    terms = [kernel.log_observed(state | {SHIFT: deviation * x * ones}).numpy() for x in z]
+    terms = [
+        rows.log_observed(state | rows.raised(state, deviation * x * ones[:, :1])).numpy()
+        for x in z
+    ]
     expected = logsumexp(terms, 0, (stats.norm.pdf(z) * 0.04)[:, None, None, None])
-    found = kernel.log_convolved(state, deviation**2 * ones).numpy()
+    found = rows.log_convolved(state, 0 * ones, deviation**2 * ones).numpy()
     assert found[expected > -12] == pytest.approx(expected[expected > -12], abs=0.02)
 
 

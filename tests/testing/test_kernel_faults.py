@@ -4,13 +4,11 @@ import numpy as np
 import pytest
 import torch
 from scipy import stats
+from torch.distributions import Normal
 
 from bnpts import DirichletSticks, Mixture
 from bnpts.data.panel import Panel
-from bnpts.modules.kernels.rows import RowKernel
-from bnpts.modules.part import ALLOCATIONS, Table
-from bnpts.numerics import random
-from bnpts.numerics.indexing import take
+from bnpts.extending import PerCluster, RowKernel
 from bnpts.testing import check_model
 from bnpts.testing.kernel import check_kernel
 from tests import designs
@@ -48,18 +46,15 @@ def plant(monkeypatch):
 
 
 def raised(table, *_):
-    return table._replace(of=lambda rows: table.of(rows) + 0.1)
+    return lambda rows: table(rows) + 0.1
 
 
 def uncorrelated(table, kernel, state):
-    return Table(
-        lambda rows: sum(kernel.log_margin(state, state["response"][..., j], j) for j in (0, 1))[
-            ..., rows
-        ]
-    )
+    margins = sum(kernel.log_margin(state, state["response"][..., j], j) for j in (0, 1))
+    return lambda rows: margins[..., rows]
 
 
-def unfloored(cdf, kernel, state, y, response):
+def unfloored(cdf, kernel, state, y, response=0):
     return torch.special.gammaincc((y[:, None] + 1).clamp(min=0), kernel.expectations(state))
 
 
@@ -67,25 +62,30 @@ FAULTS = {
     "a CDF a little off": ("density", "cdf", lambda p, *_: p**1.05, "`cdf`"),
     "a survival function": ("binomial", "cdf", lambda p, *_: 1 - p, "`cdf`"),
     "a count's CDF that rises between counts": ("independent dps", "cdf", unfloored, "`cdf`"),
-    "a mean a little off": ("binomial", "expectations", lambda m, *_: 1.03 * m, "`expectations`"),
-    "a mean that is NaN": ("binomial", "expectations", lambda m, *_: m * np.nan, "`expectations`"),
-    "a density without its constant": ("density", "table", raised, "`table`"),
-    "a mass without its constant": ("binomial", "table", raised, "`table`"),
-    "a joint density without its constant": ("multivariate", "table", raised, "`table`"),
+    "a mean a little off": ("binomial", "expectations", lambda m, *_: 1.03 * m, "`mean`"),
+    "a mean that is NaN": ("binomial", "expectations", lambda m, *_: m * np.nan, "`mean`"),
+    "a density without its constant": ("density", "table", raised, "`table`|`log_density`"),
+    "a mass without its constant": ("binomial", "table", raised, "`table`|`log_density`"),
+    "a joint density without its constant": (
+        "multivariate",
+        "table",
+        raised,
+        "`table`|`log_density`",
+    ),
     "a joint density without correlation": ("multivariate", "table", uncorrelated, "`table`"),
     "a wrong second margin": (
         "multivariate",
         "log_margin",
         lambda x, kernel, state, y, j: x + 0.05 * j,
-        "`log_margin`",
+        "`log_density`",
     ),
     "levels that keep the exposure": (
         "independent dps",
         "levels",
-        lambda x, kernel, state: x * kernel.log_exposure.exp()[:, None],
-        "`levels`",
+        lambda x, kernel, state: x * kernel.exposure[:, None],
+        "exposure",
     ),
-    "levels of swapped responses": ("multivariate", "levels", lambda x, *_: x.flip(2), "`levels`"),
+    "levels of swapped responses": ("multivariate", "levels", lambda x, *_: x.flip(2), "exposure"),
 }
 
 
@@ -93,48 +93,37 @@ FAULTS = {
 def test_a_planted_fault_is_named(fault, plant):
     name, method, change, named = FAULTS[fault]
     model = designs.bound(name)
-    plant(model.kernel, method, change)
+    plant(model.likelihood, method, change)
     with pytest.raises(AssertionError, match=named):
         check_kernel(model)
 
 
 def test_check_model_runs_it(plant):
     model = Mixture(designs.dp(), designs.normal())
-    plant(model.kernel, "expectations", lambda mean, *_: mean + 0.5)
+    plant(model.kernel, "mean", lambda mean, *_: mean + 0.5)
     with pytest.raises(AssertionError, match="The kernel's"):
         check_model(model, designs.table())
 
 
 class Shifted(RowKernel):
-    """A law of scipy's about each atom, with a stated `mean`. Its atoms never move."""
+    """A law of SciPy's about each atom, with a stated `mean`."""
 
     def __init__(self, law, mean):
         super().__init__("y")
-        self.law, self.mean = law, mean
+        self.law, self.stated, self.shift = law, mean, PerCluster("shift", Normal(-3.0, 0.1), -9)
 
-    def atoms(self):
-        return ["shift"]
+    def log_density(self, y, given):
+        return torch.tensor(self.law.logpdf(y - given[self.shift]))
 
-    def start(self, state, chains, generator):
-        return {"shift": random.normal(self.anchor, generator, (chains, self.components))}
+    def draw(self, given, generator):
+        shift, seed = given[self.shift], int(torch.randint(2**31, [], generator=generator))
+        return shift + torch.tensor(self.law.rvs(shift.shape, random_state=seed))
 
-    def moves(self):
-        return []
+    def mean(self, given):
+        return given[self.shift] + self.stated
 
-    def table(self, state):
-        gaps = state["response"][:, None] - state["shift"][..., None]
-        return Table(lambda rows: torch.tensor(self.law.logpdf(gaps[..., rows])).clamp(min=-1e30))
-
-    def simulate(self, state, generator):
-        shift = take(state["shift"], state[ALLOCATIONS])
-        seed = int(torch.randint(2**31, [], generator=generator))
-        return {"response": shift + torch.tensor(self.law.rvs(shift.shape, random_state=seed))}
-
-    def expectations(self, state, response=0):
-        return state["shift"][..., None] + self.mean
-
-    def cdf(self, state, y, response=0):
-        return torch.tensor(self.law.cdf(y[:, None] - state["shift"][..., None]))
+    def cdf(self, y, given):
+        return torch.tensor(self.law.cdf(y - given[self.shift]))
 
 
 def shifted(law, mean):
@@ -150,7 +139,7 @@ def shifted(law, mean):
 )
 def test_heavy_tails_and_sharp_peaks(law):
     check_kernel(shifted(law, law.mean()))
-    with pytest.raises(AssertionError, match="`expectations`"):
+    with pytest.raises(AssertionError, match="`mean`"):
         check_kernel(shifted(law, law.mean() + 0.2 * law.expect(abs)))
 
 
@@ -161,8 +150,8 @@ def test_a_law_without_a_mean():
 def test_a_kernel_without_a_cdf_is_still_checked(monkeypatch, plant):
     monkeypatch.delattr(Shifted, "cdf")
     check_kernel(model := shifted(stats.expon(), 1))
-    with pytest.raises(AssertionError, match="`expectations`"):
+    with pytest.raises(AssertionError, match="`mean`"):
         check_kernel(shifted(stats.expon(), np.log(2) / 2))
-    plant(model.kernel, "table", raised)
-    with pytest.raises(AssertionError, match="`table`"):
+    plant(model.likelihood, "table", raised)
+    with pytest.raises(AssertionError, match="`table`|`log_density`"):
         check_kernel(model)

@@ -42,7 +42,7 @@ def test_a_step_that_ignores_the_data():
 
     def from_prior(state, generator):
         drawn = model.kernel.draw_prior(len(state["psi"]), generator)
-        return Move({name: drawn[name] for name in model.kernel.atoms()})
+        return Move({name: drawn[name] for name in model.kernel.atoms})
 
     with pytest.raises(JointTestError, match="changed the joint law of .*log likelihood"):
         check_joint(model, [Step("atoms", from_prior)])

@@ -1,19 +1,23 @@
-"""The interface of an effect, and what it may ask of a kernel."""
+"""The interface of an effect."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Generator, Tensor
+from torch.nn.functional import pad
 
 from bnpts.data.panel import Panel
 from bnpts.gibbs import State
-from bnpts.modules.newton import Expansion
-from bnpts.modules.part import Moves, Part
-
-Nudge = Callable[[State, Generator, Tensor], tuple[State, Tensor]]
-"""From a state, a generator and a scale: a proposal, and its log prior and proposal ratio."""
+from bnpts.modules.part import Part, Variable
+from bnpts.numerics import random
+from bnpts.numerics.design import DesignMatrix
+from bnpts.numerics.gaussian import inverse, unseen_change
+from bnpts.numerics.logspace import LOG_TWO_PI
+from bnpts.numerics.structure import Structure
 
 
 @dataclass(frozen=True)
@@ -31,79 +35,99 @@ class Scale:
     level: np.ndarray | None = None
 
 
-class Likelihood(Protocol):
-    """A kernel whose atoms and effects add up to one scalar location a row."""
-
-    gaussian: bool
-    one_location: bool
-    """Whether an atom has the same location at every row, as jumps between atoms assume."""
-    locations: str
-
-    @property
-    def effects(self) -> Sequence["Effect"]: ...
-
-    def location(self, state: State) -> Tensor:
-        """(chain, row)."""
-
-    def offset(self, state: State) -> Tensor:
-        """(chain, row): the sum of the effects."""
-
-    def raised(self, locations: Tensor, change: Tensor) -> Tensor:
-        """The atoms, with `change` (chain, component or 1) added to their location at all rows."""
-
-    def blur(self, state: State) -> Tensor:
-        """(chain, component, row): about the variance of `own_locations` under each atom."""
-
-    def nudges(self) -> dict[str, Nudge]:
-        """Random walks on the atoms, for an effect that pins them to judge."""
-
-    def expand(self, state: State) -> Expansion:
-        """Each row's log likelihood (chain, row), as a function of its location."""
-
-    def expand_atoms(self, state: State) -> Expansion:
-        """Each atom's log prior (chain, component), as a function of its location."""
-
-    def own_locations(self, state: State) -> tuple[Tensor, Tensor]:
-        """(chain, row): the location that each row alone suggests, and that guess's precision."""
-
-
 class Conditional(NamedTuple):
-    """The Normal prior (chain, row) of the value that each row reads, given all other values."""
+    """The Normal prior (chain, row) of each row's term, given the values that it does not read."""
 
     mean: Tensor
     variance: Tensor
 
 
 class Effect(Part):
-    """A term added to the location of every row."""
+    """Values with a zero-mean Gaussian prior, which a design matrix adds to the rows' locations.
+
+    A subclass sets `design` and `structure`, and gives `precision`. It has no moves.
+
+    Args:
+        word: what its values are called in the state and the posterior.
+    """
+
+    design: DesignMatrix
+    structure: Structure
+    axes: dict[str, Sequence[object]] | None = None
+    """The labels of its values, if they belong in the posterior. There they are centred."""
+    noun: str | None = None
+    """What one value belongs to, such as an area, in the names of steps."""
+
+    def __init__(self, word: str, name: str | None = None) -> None:
+        super().__init__(name)
+        self.entry = self.key(word)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of a chain's values in the state."""
+        return (self.structure.size,)
 
     def bind(self, panel: Panel, observed: np.ndarray, scale: Scale) -> None:
         """Resolve its priors and labels. `observed` marks the rows that have a response."""
-        raise NotImplementedError
 
     def attach(self, rows: Panel) -> None:
-        """Keep what it needs of these rows."""
+        """Set `design` for these rows. New times or units add values after the fitted ones."""
         raise NotImplementedError
+
+    def precision(self, state: State) -> Tensor:
+        """(chain, entry): the prior precision at the state's scalars, on `structure`'s pattern."""
+        raise NotImplementedError
+
+    def log_determinant(self, state: State) -> Tensor:
+        """(chain,): that of the precision."""
+        return 2 * self.structure.factorise(self.precision(state)).log_determinant()
 
     def forward(self, state: State) -> Tensor:
-        """Its term, (chain, row, response)."""
-        raise NotImplementedError
+        """(chain, row): its term of the location."""
+        return self.design(state[self.entry].flatten(1))
 
-    def cells(self) -> Tensor | None:
-        """(row,): which of its values each row reads, where a row may have one to itself."""
-        return None
+    def draw_prior(self, chains: int, generator: Generator) -> State:
+        state = super().draw_prior(chains, generator)
+        factor = self.structure.factorise(self.precision(state))
+        noise = random.normal(self.anchor, generator, (chains, sum(factor.sizes)))
+        return state | {self.entry: factor.from_standard(noise).view(chains, *self.shape)}
+
+    def log_prior(self, state: State) -> Tensor:
+        values = state[self.entry].flatten(1)
+        squares = (self.precision(state) * self.structure.squares(values)).sum(1)
+        constant = self.log_determinant(state) - values.shape[1] * LOG_TWO_PI
+        return super().log_prior(state) + (constant - squares) / 2
+
+    def project(self, state: State, generator: Generator) -> State:
+        known, size = state[self.entry], self.structure.size
+        if known[0].numel() == size:
+            return {}
+        values, new = pad(known, (0, size - known.shape[1])), torch.arange(size) >= known.shape[1]
+        law = unseen_change(
+            values, self.structure.blocks(self.precision(state), size)[:, 0], 1.0 * new
+        )
+        return {self.entry: values + law.draw(generator) * new}
+
+    def start(self, chains: int, generator: Generator, spread: float) -> State:
+        """Values of zero, and scalars from their priors, pulled towards the location's `spread`."""
+        low, high = min(spread, spread**2) / 100, 2 * max(spread, spread**2)
+        state = {self.entry: self.anchor.new_zeros(chains, *self.shape)}
+        for scalar in self.scalars():
+            ends = (low, high) if scalar.high == math.inf else (scalar.low, scalar.high)
+            state |= scalar.start(chains, generator, *ends)
+        return state
 
     def conditional(self, state: State) -> Conditional:
-        """Needed with `cells`, so that a score can integrate a row's own value out."""
-        raise NotImplementedError
+        design, values, precision = self.design, state[self.entry].flatten(1), self.precision(state)
+        covariance = inverse(self.structure.blocks(precision, design.terms))
+        score = self.structure.multiply(precision, values).unflatten(1, (-1, 1, design.terms))
+        mean = design(values - (covariance * score).sum(3).flatten(1))
+        squares = design.x[:, :, None] * design.x[:, None]
+        variance = (covariance.index_select(1, design.group) * squares).sum((2, 3))
+        return Conditional(mean, variance.expand_as(mean))
 
-    def start(self, residual: Tensor, generator: Generator) -> State:
-        """Dispersed values near a rough fit to `residual` (chain, row, response)."""
-        raise NotImplementedError
-
-    def footprint(self, components: int) -> int:
-        """About how many numbers a chain holds at once for it, beyond a few a row."""
-        return 0
-
-    def moves(self, likelihood: Likelihood) -> Moves:
-        raise NotImplementedError
+    def variables(self) -> list[Variable]:
+        values = (
+            [Variable(self.entry, self.axes, monitored=False, centred=True)] if self.axes else []
+        )
+        return super().variables() + values

@@ -1,4 +1,4 @@
-"""The interface of a kernel."""
+"""The interfaces of a kernel, and of its binding to data."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,10 +12,11 @@ from torch import Generator, Tensor
 from bnpts.data.panel import Panel
 from bnpts.gibbs import State
 from bnpts.modules.effects.base import Effect
-from bnpts.modules.part import ALLOCATIONS, Moves, Part, Table, Variable
-from bnpts.modules.scalar import Scalar
+from bnpts.modules.moves.collapsed import Moves, MovingAtoms, Table
+from bnpts.modules.part import ALLOCATIONS, Part, Variable
 from bnpts.modules.weights.base import Weights
 from bnpts.numerics import random
+from bnpts.numerics.buffers import Buffered
 from bnpts.numerics.gaussian import Gaussian
 
 
@@ -54,12 +55,17 @@ class GaussianAtoms:
 
 
 class Kernel(Part):
-    """The law of an item given its component's atom and the effects.
+    """The law of an item given its component's atom and the effects, and the atoms' prior."""
 
-    Its prior covers the atoms and their hyperparameters. The responses live in the state, where
-    they may differ by chain.
-    """
-
+    responses: list[str]
+    atoms: list[str]
+    """The state's entries that are (chain, component, ...)."""
+    components: int
+    inputs: Sequence[str] = ()
+    """The columns that it reads besides responses and covariates."""
+    exposure_column: str | None = None
+    placeholder = 0.0
+    """A valid response, for a table that has none to simulate on."""
     follows_subjects = False
     """Whether a row depends on its unit's earlier ones, so that whole paths are predicted."""
     allocates_subjects = False
@@ -67,91 +73,75 @@ class Kernel(Part):
     censors = False
     """Whether a cell may give bounds in place of a response."""
     sweeps_per_draw = 1
-    responses: list[str]
-    components: int
-    effects: Sequence[Effect]
 
     def assemble(self, weights: Weights, effects: Sequence[Effect]) -> None:
-        """Adopt the mixture's effects, or say why these parts make no model with this kernel."""
-        self.effects = torch.nn.ModuleList(effects)  # type: ignore[assignment]
+        """Note what it needs of the other parts, or say why they make no model with it."""
 
-    def bind(self, panel: Panel) -> Panel:
-        """Resolve its own and its effects' priors from the data. Return the rows to fit."""
+    def bind(self, panel: Panel, effects: Sequence[Effect]) -> Panel:
+        """Resolve its own and the effects' priors from the data. Return the rows to fit."""
         raise NotImplementedError
 
     def arrange(self, panel: Panel) -> Panel:
-        """All the rows of a table, in the form that `attach` takes."""
+        """All the rows of a table, in the form that `on` takes."""
         return panel
 
-    def item_of_rows(self) -> Tensor:
-        """(row,): the item that each attached row belongs to, or -1 for none."""
+    def on(self, rows: Panel, effects: Sequence[Effect], blind: bool) -> "Likelihood":
+        """Its binding to these rows. If `blind`, their responses count as unknown."""
         raise NotImplementedError
 
-    def attach(self, rows: Panel) -> Panel:
-        """Keep what it and its effects need of these rows. Return one row for each item."""
-        raise NotImplementedError
-
-    def forget(self) -> None:
-        """Treat the attached rows' responses as unknown, and so as neither rounded nor censored."""
-
-    def inputs(self) -> list[str]:
-        """The columns that it reads besides responses and covariates, such as an exposure."""
-        return []
-
-    def placeholders(self) -> dict[str, float]:
-        """Values for the responses of a table that has none, to simulate on."""
-        return dict.fromkeys(self.responses, 0.0)
-
-    def data(self) -> State:
-        """The attached responses, as entries of the state."""
-        raise NotImplementedError
-
-    def footprint(self) -> int:
-        """About how many numbers a chain holds at once while it updates the atoms."""
-        return 15 * sum(value.numel() for value in self.data().values())
-
-    def entries(self) -> list[str]:
-        """The names of those entries."""
-        return list(self.data())
-
-    def atoms(self) -> list[str]:
-        """The state's entries that are (chain, component, ...)."""
-        raise NotImplementedError
+    def exposure(self, rows: Panel) -> np.ndarray:
+        return rows.numbers(self.exposure_column) if self.exposure_column else np.ones(len(rows))
 
     def log_base(self, state: State) -> Tensor:
         """(chain, component): each atom's log density given the base measure's parameters."""
         raise NotImplementedError
 
-    def scalars(self) -> list[Scalar]:
-        """The base measure's hyperparameters."""
-        return []
-
     def log_prior(self, state: State) -> Tensor:
-        return sum((each.log_prior(state) for each in self.scalars()), self.log_base(state).sum(1))
+        return super().log_prior(state) + self.log_base(state).sum(1)
 
     def variables(self) -> list[Variable]:
-        return [Variable(scalar.entry) for scalar in self.scalars() if scalar.free]
-
-    def members(self, state: State) -> Tensor:
-        """(chain, component, item): 1 where it is allocated."""
-        allocations = state[ALLOCATIONS][:, None]
-        shape = len(allocations), self.components, allocations.shape[2]
-        return self.anchor.new_zeros(shape).scatter_(1, allocations, 1.0)
-
-    def atom_law(self, state: State, shares: Tensor) -> AtomLaw:
-        """About the posterior of atoms that own `shares` (chain, component, item) of the items.
-
-        It must not depend on the state's atoms or allocations.
-        """
-        raise NotImplementedError
+        return [variable for variable in super().variables() if variable.monitored]
 
     def atom_values(self, state: State) -> State:
         """The atoms as named (chain, component) numbers that a user can read."""
-        return {name: state[name] for name in self.atoms()}
+        return {name: state[name] for name in self.atoms}
 
-    def start(self, state: State, chains: int, generator: Generator) -> State:
-        """Dispersed atoms and effects, spread over the data."""
-        raise NotImplementedError
+
+class Likelihood(Buffered):
+    """A kernel and the effects on some rows. Other rows make another likelihood.
+
+    The responses live in the state, where imputation lets them differ by chain.
+    """
+
+    items: Panel
+    """One row for each item."""
+    y: Tensor
+    """(1, row, ...): the responses, with a first guess at those that are not known."""
+    item: Tensor
+    """(row,): the item that each row belongs to, or -1 for none."""
+    unknown: Tensor
+    """(row, response): the missing cells that are imputed."""
+
+    def __init__(self, kernel: Kernel, rows: Panel, effects: Sequence[Effect]) -> None:
+        super().__init__()
+        self.kernel, self.rows, self.response = kernel, rows, kernel.key("response")
+        self.effects: Sequence[Effect] = torch.nn.ModuleList(effects)  # type: ignore[assignment]
+
+    def data(self) -> State:
+        """The responses, as entries of the state."""
+        return {self.response: self.y}
+
+    def values(self, state: State) -> Tensor:
+        """The state's responses, as (chain, row, response)."""
+        return state[self.response].unsqueeze(2) if self.y.ndim == 2 else state[self.response]
+
+    def with_values(self, y: Tensor) -> State:
+        """The inverse of `values`."""
+        return {self.response: y[..., 0] if self.y.ndim == 2 else y}
+
+    def bounds(self) -> Tensor:
+        """(row, response, 2): those of the cells that are imputed within an interval, else NaN."""
+        return self.anchor.new_full((*self.unknown.shape, 2), torch.nan)
 
     def table(self, state: State) -> Table:
         """The log density of any of the items under each atom. Large tables are taken in pieces."""
@@ -159,11 +149,19 @@ class Kernel(Part):
 
     def forward(self, state: State) -> Tensor:
         """(chain, component, item): the whole table."""
-        return self.table(state).of(slice(None))
+        return self.table(state)(slice(None))
 
     def log_observed(self, state: State) -> Tensor:
         """That table for the observed responses alone, where some are missing."""
-        return self(state)
+        raise NotImplementedError
+
+    def log_given(self, state: State) -> Tensor:
+        """(chain,): the log density of any responses that the table conditions on."""
+        return self.anchor
+
+    def simulate(self, state: State, generator: Generator) -> State:
+        """Responses drawn given the allocations, in the form of `data`."""
+        raise NotImplementedError
 
     def impute(self, state: State, generator: Generator) -> State:
         """The entries of `data` that hold missing responses, drawn given the allocations."""
@@ -182,39 +180,54 @@ class Kernel(Part):
         state = state | {ALLOCATIONS: random.categorical(log_joint, 1, generator)[0]}
         return state | self.impute(state, generator), log_joint
 
-    def unknown(self) -> Tensor:
-        """(row, response): the cells that are imputed."""
-        return torch.zeros_like(self.values(self.data())[0], dtype=torch.bool)
+    def members(self, state: State) -> Tensor:
+        """(chain, component, item): 1 where it is allocated."""
+        allocations = state[ALLOCATIONS][:, None]
+        shape = len(allocations), self.kernel.components, allocations.shape[2]
+        return self.anchor.new_zeros(shape).scatter_(1, allocations, 1.0)
 
-    def with_values(self, y: Tensor) -> State:
-        """`data`, where `values` are `y`. Only a kernel that imputes needs it."""
+    def atom_posterior(self, state: State, responsibilities: Tensor) -> AtomLaw:
+        """The atoms' conditional posterior, for (chain, component, item) `responsibilities`.
+
+        It may be approximate, and must not depend on the state's atoms or allocations.
+        """
         raise NotImplementedError
 
-    def log_given(self, state: State) -> Tensor:
-        """(chain,): the log density of any responses that the table conditions on."""
-        return self.anchor
-
-    def simulate(self, state: State, generator: Generator) -> State:
-        """Responses drawn given the allocations, in the form of `data`."""
+    def start(self, chains: int, generator: Generator) -> State:
+        """`data`, with dispersed atoms and effects that are spread over it."""
         raise NotImplementedError
 
-    def values(self, state: State) -> Tensor:
-        """The state's responses, as (chain, row, response)."""
+    @property
+    def starting_clusters(self) -> tuple[float, float]:
+        """The range of the share of components that chains start with.
+
+        It is high, since clusters die more easily than they are born.
+        """
+        return 0.5, 1.0
+
+    def moves(self) -> Moves:
+        """The updates of the atoms and the effects."""
         raise NotImplementedError
 
-    def display(self, rows: Panel, state: State) -> Display:
+    def moving_atoms(
+        self, state: State, group: Tensor, groups: int, step: Tensor, generator: Generator
+    ) -> MovingAtoms | None:
+        """For a Hamiltonian step on the weights, if the atoms can take part in one."""
+        return None
+
+    def footprint(self) -> int:
+        """About how many numbers a chain holds at once while it updates atoms and effects."""
+        return 15 * sum(value.numel() for value in self.data().values())
+
+    def display(self, state: State) -> Display:
         """The view of the responses that shows them best."""
-        times = rows.timeline.labels.rename(rows.time)
-        return Display(times, rows.times, self.responses[0], self.values(state)[..., 0])
+        times, name = self.rows.timeline.labels.rename(self.rows.time), self.kernel.responses[0]
+        return Display(times, self.rows.times, name, self.values(state)[..., 0])
 
-    def scored_as(self, rows: Panel) -> dict[str, object]:
+    def scored_as(self) -> dict[str, object]:
         """What must be equal, besides the responses, for two models' likelihoods to compare."""
         return {"<item>": "row"}
 
-    def describe(self, panel: Panel) -> list[str]:
-        """What was read, in words."""
+    def notes(self, panel: Panel) -> list[str]:
+        """What was read from the table, in words."""
         return [panel.describe()]
-
-    def moves(self) -> Moves:
-        """The updates of its atoms and of the effects."""
-        raise NotImplementedError

@@ -5,14 +5,14 @@ import torch
 from torch import Generator, Tensor
 
 from bnpts.gibbs import State
-from bnpts.modules.part import Part
 from bnpts.numerics import truncated
+from bnpts.numerics.buffers import Buffered
 
 ENDLESS = 1e300
 """Stands for no bound, since a state must be finite."""
 
 
-class Intervals(Part):
+class Intervals(Buffered):
     """The `rows` of one response that are known only to lie within `bounds` (row, 2).
 
     The state holds the bounds under `entry`, as it does all data, and a value within them as the
@@ -23,11 +23,11 @@ class Intervals(Part):
     bounds: Tensor
     log_width: Tensor
 
-    def __init__(self, entry: str, rounded: np.ndarray, censored: np.ndarray) -> None:
+    def __init__(self, entry: str, rounded: np.ndarray, censored: np.ndarray, blind: bool) -> None:
         """Both sets of bounds cover all rows, with NaN where they do not apply."""
         super().__init__()
         bounds = np.where(np.isnan(censored), rounded, censored)
-        rows = np.flatnonzero(~np.isnan(bounds[:, 0]))
+        rows = np.flatnonzero(~np.isnan(bounds[:, 0]) & (not blind))
         self.entry, self.censored = entry, int((~np.isnan(censored[:, 0])).sum())
         self.keep(rows=rows, bounds=bounds[rows].clip(-ENDLESS, ENDLESS))
         # Over its width, a rounded value's probability is on the scale of an exact one's density.
@@ -36,8 +36,9 @@ class Intervals(Part):
     def __len__(self) -> int:
         return len(self.rows)
 
-    def clear(self) -> None:
-        self.keep(rows=self.rows[:0], bounds=self.bounds[:0], log_width=self.log_width[:0])
+    def for_all(self, rows: int) -> Tensor:
+        """(row, 2): the bounds, with NaN for the other rows."""
+        return self.bounds.new_full((rows, 2), torch.nan).index_copy(0, self.rows, self.bounds)
 
     def data(self) -> State:
         return {self.entry: self.bounds[None]} if len(self) else {}

@@ -1,8 +1,8 @@
 """Normal linear regression, with coefficients for each cluster."""
 
+from collections.abc import Sequence
+
 import numpy as np
-import torch
-from torch import Tensor
 
 from bnpts.data.censoring import Bounds
 from bnpts.data.formula import INTERCEPT, Design, required_columns
@@ -10,9 +10,10 @@ from bnpts.data.panel import Panel
 from bnpts.data.rounding import RoundingStep
 from bnpts.errors import InputError
 from bnpts.gibbs import State
+from bnpts.modules.effects.base import Effect
 from bnpts.modules.kernels.normal_gamma import NormalGamma
-from bnpts.modules.kernels.normal_linear import LinearNormalKernel, Products
-from bnpts.numerics.indexing import take
+from bnpts.modules.kernels.normal_linear import LinearLikelihood, LinearNormalKernel
+from bnpts.numerics.design import DesignMatrix
 
 
 class RegressionKernel(LinearNormalKernel):
@@ -24,8 +25,6 @@ class RegressionKernel(LinearNormalKernel):
     Example:
         Mixture(LogitSticks("dose"), RegressionKernel("response", "dose"))
     """
-
-    x: Tensor
 
     def __init__(
         self,
@@ -39,9 +38,6 @@ class RegressionKernel(LinearNormalKernel):
         super().__init__(response, base, name, censored, rounding)
         self.formula, self.covariates = formula, required_columns(formula)
 
-    def columns(self) -> list[str]:
-        return self.covariates
-
     def resolve(self, rows: Panel) -> None:
         super().resolve(rows)
         self.design = Design.learn(self.formula, rows)
@@ -53,27 +49,9 @@ class RegressionKernel(LinearNormalKernel):
         self.centres, self.sizes = np.append(0, x.mean(0)[1:]), np.where(np.ptp(x, 0), x.std(0), 1)
         self.keep(level=np.eye(x.shape[1])[0])
 
-    def attach(self, rows: Panel) -> Panel:
-        self.keep(x=(self.design.matrix(rows) - self.centres) / self.sizes)
-        return super().attach(rows)
-
-    def footprint(self) -> int:
-        return super().footprint() + (3 * self.components + self.x.shape[1]) * len(self.x)
-
-    def unit_precision(self, state: State) -> Tensor:
-        return torch.diag(torch.ones_like(self.level))
-
-    def products(self, y: Tensor, shares: Tensor) -> Products:
-        squares = (self.x[:, :, None] * self.x[:, None]).flatten(1)
-        xx = (shares @ squares).unflatten(2, (-1, self.x.shape[1]))
-        weighted = shares * y[:, None]
-        return Products(shares.sum(2), xx, weighted @ self.x, (weighted @ y[..., None])[..., 0])
-
-    def at_rows(self, locations: Tensor, rows: slice = slice(None)) -> Tensor:
-        return locations @ self.x[rows].T.to(locations.dtype)
-
-    def at_own_rows(self, locations: Tensor, allocations: Tensor) -> Tensor:
-        return (take(locations, allocations) * self.x).sum(2)
+    def on(self, rows: Panel, effects: Sequence[Effect], blind: bool) -> LinearLikelihood:
+        x = (self.design.matrix(rows) - self.centres) / self.sizes
+        return LinearLikelihood(self, rows, effects, blind, DesignMatrix(np.zeros(len(x)), 1, x))
 
     def atom_values(self, state: State) -> State:
         """In the data's units."""

@@ -19,9 +19,6 @@ class AR1(Process):
         super().__init__(name)
         self.psi = Scalar(self.key("psi"), Uniform(-1.0, 1.0) if psi is None else psi, -1, 1)
 
-    def scalars(self) -> list[Scalar]:
-        return [self.psi]
-
     def forward(self, state: State) -> GaussianChain:
         return GaussianChain.stationary(
             self.psi(state)[..., None, None].expand(-1, 1, self.times - 1)

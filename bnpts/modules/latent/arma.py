@@ -57,9 +57,6 @@ class ARMA(Process):
     def footprint(self) -> int:
         return 7 * self.times
 
-    def scalars(self) -> list[Scalar]:
-        return [*self.ar, *self.ma]
-
     def autocorrelation(self, state: State) -> Tensor:
         """(chain, lag): that of the AR part, passed through the moving average."""
         one, q = torch.ones_like(self.scalars()[0](state))[:, None], len(self.ma)

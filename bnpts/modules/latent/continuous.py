@@ -44,9 +44,6 @@ class ContinuousTime(Process):
         self.keep(gaps=np.diff(items.points[order]), order=order)
         return items.times
 
-    def scalars(self) -> list[Scalar]:
-        return [self.memory]
-
     def start(self, chains: int, generator: Generator) -> State:
         return self.memory.start(chains, generator, self.gap, 3 * self.span)
 
@@ -61,4 +58,4 @@ class ContinuousTime(Process):
             return paths
         precision, shift = (pad(CERTAIN * x, (0, new)) for x in (torch.ones_like(paths), paths))
         bridge = self(state).given(Sites(precision[..., self.order], shift[..., self.order]))
-        return bridge.colour(random.normal(shift, generator))[..., self.order.argsort()]
+        return bridge.from_standard(random.normal(shift, generator))[..., self.order.argsort()]

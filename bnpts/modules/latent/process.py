@@ -8,7 +8,7 @@ from torch import Generator, Tensor
 from bnpts.data.panel import Panel
 from bnpts.gibbs import State
 from bnpts.modules.part import Part
-from bnpts.modules.scalar import Scalar, start_scalars
+from bnpts.modules.scalar import start_scalars
 from bnpts.numerics.markov import GaussianChain
 from bnpts.numerics.paths import PathLaw
 
@@ -34,10 +34,6 @@ class Process(Part):
     def footprint(self) -> int:
         """The further numbers that it holds for each value of a path, if its law is dense."""
         return 0
-
-    def scalars(self) -> list[Scalar]:
-        """Its hyperparameters."""
-        return []
 
     def start(self, chains: int, generator: Generator) -> State:
         """Dispersed starting values of them."""

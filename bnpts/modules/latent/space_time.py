@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from torch import Generator, Tensor
 from torch.distributions import Uniform
 from torch.nn.functional import pad
@@ -33,7 +32,8 @@ class SpaceTime(AR1):
         psi, rho: by default Uniform(-1, 1) and Uniform(0, 1). In the posterior, rho is "stick_rho".
     """
 
-    markov = False
+    markov, by_unit = False, True
+    map: Neighbourhood
     basis: Tensor
     spectrum: Tensor
 
@@ -62,9 +62,6 @@ class SpaceTime(AR1):
     def attach(self, items: Panel) -> np.ndarray:
         return super().attach(items) * self.per_time + self.map.place(items)
 
-    def scalars(self) -> list[Scalar]:
-        return [self.psi, self.rho]
-
     def forward(self, state: State) -> FieldPaths:  # type: ignore[override]
         variances = (1 + self.rho(state)[:, None] * (self.spectrum - 1)).reciprocal()
         time = super().forward(state)
@@ -76,21 +73,9 @@ class SpaceTime(AR1):
 
     def extend(self, state: State, paths: Tensor, generator: Generator) -> Tensor:
         law, known = self(state), paths.shape[2]
-        noise = law.whiten(pad(paths, (0, self.times * self.per_time - known)))
+        noise = law.to_standard(pad(paths, (0, self.times * self.per_time - known)))
         noise[..., known:] = random.normal(noise[..., known:], generator)
-        return law.colour(noise)
+        return law.from_standard(noise)
 
     def correlation(self, state: State) -> Tensor:
         return self.psi(state)
-
-    def arguments(self) -> dict[str, object]:
-        return super().arguments() | self.map.arguments()
-
-    def sources(self) -> list[object]:
-        return [self.map.source, self.map.areas]
-
-    def units(self) -> pd.Index:
-        return self.map.graph.areas
-
-    def notes(self) -> list[str]:
-        return self.map.notes()

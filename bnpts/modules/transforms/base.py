@@ -8,7 +8,7 @@ from torch.nn.functional import logsigmoid
 
 from bnpts.gibbs import State
 from bnpts.modules.part import Part
-from bnpts.modules.scalar import Scalar, start_scalars
+from bnpts.modules.scalar import start_scalars
 from bnpts.numerics.beta import logit_quantile, normal_score
 from bnpts.numerics.markov import Sites
 
@@ -21,9 +21,6 @@ REACH, SPACING = 4.5, 0.75
 
 class Transform(Part):
     """`xi = F^-1(Phi(eps))`, with F the CDF of Beta(a, b). A subclass gives the `shapes`."""
-
-    def scalars(self) -> list[Scalar]:
-        raise NotImplementedError
 
     def shapes(self, state: State, sticks: int) -> tuple[Tensor, Tensor]:
         """a and b, which broadcast to (chain, stick, time)."""

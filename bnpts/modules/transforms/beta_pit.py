@@ -23,9 +23,6 @@ class BetaPIT(Transform):
         super().__init__(name)
         self.alpha = Scalar(self.key("alpha"), Gamma(2.0, 2.0) if alpha is None else alpha)
 
-    def scalars(self) -> list[Scalar]:
-        return [self.alpha]
-
     def footprint(self) -> int:
         return 0
 

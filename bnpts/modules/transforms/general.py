@@ -36,9 +36,6 @@ class GeneralBetaPIT(Transform):
                     f"GeneralBetaPIT's `{word}` has {len(side)} entries for {times} times."
                 )
 
-    def scalars(self) -> list[Scalar]:
-        return [*self.a, *self.b]
-
     def shapes(self, state: State, sticks: int) -> tuple[Tensor, Tensor]:
         def stack(side: torch.nn.ModuleList) -> Tensor:
             values = [scalar(state) for scalar in side]

@@ -26,9 +26,6 @@ class PitmanYorPIT(Transform):
         discount = Beta(1.0, 9.0) if discount is None else discount
         self.discount = Scalar(self.key("discount"), discount, 0, 1, closed=True)
 
-    def scalars(self) -> list[Scalar]:
-        return [self.alpha, self.discount]
-
     def shapes(self, state: State, sticks: int) -> tuple[Tensor, Tensor]:
         alpha, discount = (scalar(state)[:, None, None] for scalar in self.scalars())
         k = torch.arange(1, sticks + 1, device=alpha.device)[:, None]

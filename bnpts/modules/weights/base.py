@@ -8,8 +8,8 @@ from torch import Generator, Tensor
 from bnpts.data.panel import Panel
 from bnpts.errors import InputError
 from bnpts.gibbs import State
-from bnpts.modules.part import ALLOCATIONS, Moves, Part, Variable
-from bnpts.modules.scalar import Scalar, draw_scalars
+from bnpts.modules.moves.collapsed import Moves
+from bnpts.modules.part import ALLOCATIONS, Part
 from bnpts.numerics.indexing import accumulate, sum_by
 from bnpts.numerics.logspace import break_sticks
 
@@ -29,8 +29,8 @@ class Weights(Part):
 
     moves_in_time = False
     swap_every = 2
-    lanes = 1
-    """How many sticks are broken side by side. Component k is in lane `k % lanes`."""
+    processes = 1
+    """How many stick-breaking processes run side by side. Component k is in `k % processes`."""
     one_a_group = False
     """Whether item i is group i."""
     group: Tensor
@@ -49,7 +49,7 @@ class Weights(Part):
 
     @property
     def components(self) -> int:
-        return self.lanes * self.truncation
+        return self.processes * self.truncation
 
     def bind(self, panel: Panel, items: Panel) -> None:
         """Learn what it needs from the table, and from the `items` that are fitted."""
@@ -57,10 +57,6 @@ class Weights(Part):
     def attach(self, items: Panel) -> None:
         """Set `groups`, and keep each item's `group`, for those items or for new ones."""
         raise NotImplementedError
-
-    def scalars(self) -> list[Scalar]:
-        """Its hyperparameters."""
-        return []
 
     def draw_sticks(self, state: State, chains: int, generator: Generator) -> Tensor:
         """The sticks' parameters (chain, stick, ...) from their prior, given the scalars."""
@@ -89,14 +85,14 @@ class Weights(Part):
         raise NotImplementedError
 
     def draw_prior(self, chains: int, generator: Generator) -> State:
-        state = draw_scalars(self.scalars(), chains, generator)
+        state = super().draw_prior(chains, generator)
         return state | {self.sticks: self.draw_sticks(state, chains, generator)}
 
-    def variables(self) -> list[Variable]:
-        return [variable for scalar in self.scalars() for variable in scalar.variables()]
-
-    def priors(self) -> dict[str, str]:
-        return {scalar.entry: str(scalar) for scalar in self.scalars()}
+    def stick_cdf(self, state: State, previous: Tensor, values: Tensor) -> Tensor:
+        """(chain, value): the CDF of a stick, given its `previous` value one step before."""
+        raise InputError(
+            "Only LatentSticks over several times have a law from one time to the next."
+        )
 
     def forward(self, state: State) -> Tensor:
         """The log weights (chain, component, group)."""

@@ -1,14 +1,13 @@
 """Taddy's Beta autoregression."""
 
-from functools import partial
-
 import torch
 from torch import Generator, Tensor
 from torch.distributions import Gamma, Uniform
 from torch.nn.functional import logsigmoid
 
-from bnpts.gibbs import Move, State, Step, Tuned, metropolis
-from bnpts.modules.part import Moves
+from bnpts.gibbs import State
+from bnpts.modules.moves.collapsed import Moves
+from bnpts.modules.moves.conjugate import Collapsed, collapsed_step
 from bnpts.modules.scalar import Prior, Scalar
 from bnpts.modules.weights.base import Truncation, stick_counts
 from bnpts.modules.weights.markov_sticks import MarkovSticks
@@ -38,9 +37,6 @@ class BetaARSticks(MarkovSticks):
         self.alpha = Scalar(self.key("alpha"), Gamma(2.0, 2.0) if alpha is None else alpha)
         self.rho = Scalar(self.key("persistence"), Uniform(0.0, 1.0) if rho is None else rho, 0, 1)
 
-    def scalars(self) -> list[Scalar]:
-        return [self.alpha, self.rho]
-
     def advance(
         self, state: State, previous: Tensor | None, shape: torch.Size, generator: Generator
     ) -> Tensor:
@@ -63,12 +59,10 @@ class BetaARSticks(MarkovSticks):
 
     def log_prior(self, state: State) -> Tensor:
         sticks = log_logit_density(state[self.sticks], *self._shapes(state, self.groups))
-        return sticks.sum((1, 2, 3)) + self.alpha.log_prior(state) + self.rho.log_prior(state)
+        return super().log_prior(state) + sticks.sum((1, 2, 3))
 
     def moves(self) -> Moves:
-        free = [scalar for scalar in self.scalars() if scalar.free]
-        steps = [Step(scalar.entry, Tuned(partial(self._update, scalar), 0.5)) for scalar in free]
-        return [*steps] or [Step(self.sticks, partial(self._update, self.alpha, scale=self.anchor))]
+        return [collapsed_step(self.sticks, self.scalars(), self._given_coins)]
 
     def _shapes(self, state: State, times: int) -> tuple[Tensor, Tensor]:
         """Those of u and v, (chain, 1, time, 2)."""
@@ -76,24 +70,19 @@ class BetaARSticks(MarkovSticks):
         rest = torch.cat([torch.ones_like(rho[..., :1]), 1 - rho[..., 1:]], 2)
         return torch.stack([alpha, rho], 3), torch.stack([rest, 1 - rho], 3)
 
-    def _update(self, scalar: Scalar, state: State, generator: Generator, scale: Tensor) -> Move:
-        """A hyperparameter with u and v integrated out, and then those."""
+    def _given_coins(self, state: State, generator: Generator) -> Collapsed:
         wins, losses = self._trace_back(state, generator)
 
-        def log_evidence(each: State) -> Tensor:
-            a, b = self._shapes(each, self.groups)
-            return (log_beta_function(a + wins, b + losses) - log_beta_function(a, b)).sum(
-                (1, 2, 3)
-            )
+        def log_evidence(trial: State) -> Tensor:
+            a, b = self._shapes(trial, self.groups)
+            gain = log_beta_function(a + wins, b + losses) - log_beta_function(a, b)
+            return gain.sum((1, 2, 3))
 
-        move = Move({})
-        if scalar.free:
-            proposal, log_ratio = scalar.propose(state, generator, scale)
-            gain = log_evidence(state | proposal) - log_evidence(state)
-            move = metropolis(state, proposal, log_ratio + gain, generator)
-        a, b = self._shapes(state | move.updates, self.groups)
-        logits = torch.sub(*random.log_beta(a + wins, b + losses, generator))
-        return Move(move.updates | {self.sticks: logits}, move.statistics)
+        def draw(trial: State) -> State:
+            a, b = self._shapes(trial, self.groups)
+            return {self.sticks: torch.sub(*random.log_beta(a + wins, b + losses, generator))}
+
+        return Collapsed(log_evidence, draw)
 
     def _trace_back(self, state: State, generator: Generator) -> tuple[Tensor, Tensor]:
         """Coins that make u and v conjugate, as counts of their successes and failures.

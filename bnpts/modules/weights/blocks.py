@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bnpts.numerics.buffers import Buffered
 from bnpts.numerics.indexing import columns, sum_by
 from bnpts.numerics.logspace import exponentiate
 
@@ -14,13 +15,14 @@ FLOOR = 40
 """Weights and densities are held above exp(-40), which keeps their products normal floats."""
 
 
-class Blocks(torch.nn.Module):
+class Blocks(Buffered):
     """Items laid out in equal blocks of one group each, so that sums over them are matrix products.
 
     Args:
         group: (item,).
     """
 
+    group: Tensor
     slots: Tensor
     filled: Tensor
     owner: Tensor
@@ -39,11 +41,9 @@ class Blocks(torch.nn.Module):
         slots = order[(np.searchsorted(group[order], owner)[:, None] + place) * filled]
         self.one_each = np.array_equal(owner, np.arange(groups))
         self.in_place = np.array_equal(slots.ravel(), np.arange(len(group)))
-        buffers = {"slots": slots.ravel(), "filled": filled, "owner": owner, "sizes": sizes}
-        for name, value in buffers.items():
-            self.register_buffer(name, torch.tensor(value))
+        self.keep(group=group, slots=slots.ravel(), filled=filled, owner=owner, sizes=sizes)
 
-    def pull(self, table: Tensor) -> Callable[[Tensor], Tensor]:
+    def gradient(self, table: Tensor) -> Callable[[Tensor], Tensor]:
         """From float32 weights (chain, group, component), the log likelihood's gradient in them."""
         chains, components, _ = table.shape
         table = table if self.in_place else columns(table, self.slots)
@@ -51,10 +51,10 @@ class Blocks(torch.nn.Module):
         density = density.transpose(1, 2).flatten(0, 1)
         across, filled = density.mT, self.filled.float().repeat(chains, 1)[:, None]
 
-        def pull(weights: Tensor) -> Tensor:
+        def gradient(weights: Tensor) -> Tensor:
             weights = weights if self.one_each else weights.index_select(1, self.owner)
             mixed = torch.bmm(weights.view(-1, 1, components), density).clamp_(min=1e-12)
             slope = torch.bmm(filled / mixed, across).view_as(weights)
             return slope if self.one_each else sum_by(slope, self.owner, len(self.sizes))
 
-        return pull
+        return gradient

@@ -5,8 +5,10 @@ from torch import Generator, Tensor
 from torch.distributions import Gamma, constraints
 
 from bnpts.data.panel import Panel
-from bnpts.gibbs import Move, State, Step, Tuned, metropolis
-from bnpts.modules.part import ALLOCATIONS, Moves
+from bnpts.gibbs import State
+from bnpts.modules.moves.collapsed import Moves
+from bnpts.modules.moves.conjugate import Collapsed, collapsed_step
+from bnpts.modules.part import ALLOCATIONS
 from bnpts.modules.scalar import Prior, Scalar
 from bnpts.modules.weights.base import Truncation, Weights, stick_counts
 from bnpts.numerics import random
@@ -31,13 +33,11 @@ class DirichletSticks(Weights):
         if alpha is None:
             alpha = Gamma(2.0, 2.0) if self.truncation > 1 else 1.0
         self.alpha = Scalar(self.key("alpha"), alpha)
+        self.supports[self.sticks] = constraints.positive
 
     def attach(self, items: Panel) -> None:
         self.groups = 1
         self.keep(group=np.zeros(len(items), dtype=int))
-
-    def scalars(self) -> list[Scalar]:
-        return [self.alpha]
 
     def draw_sticks(self, state: State, chains: int, generator: Generator) -> Tensor:
         counts = self.anchor.new_zeros(chains, self.components, 1)
@@ -45,10 +45,7 @@ class DirichletSticks(Weights):
 
     def log_prior(self, state: State) -> Tensor:
         alpha = self.alpha(state)[:, None, None]
-        return self.alpha.log_prior(state) + (alpha.log() - alpha * state[self.sticks]).sum((1, 2))
-
-    def supports(self) -> dict[str, constraints.Constraint]:
-        return {self.sticks: constraints.positive}
+        return super().log_prior(state) + (alpha.log() - alpha * state[self.sticks]).sum((1, 2))
 
     def log_sticks(self, state: State) -> tuple[Tensor, Tensor]:
         return log1mexp(-state[self.sticks]), -state[self.sticks]
@@ -58,7 +55,7 @@ class DirichletSticks(Weights):
         return alpha | self._draw_sticks(alpha, self.counts(state), generator)
 
     def moves(self) -> Moves:
-        return [Step(self.sticks, Tuned(self._update) if self.alpha.free else self._redraw)]
+        return [collapsed_step(self.sticks, self.scalars(), self._given_counts)]
 
     def transport(
         self, state: State, counts: Tensor, after: Tensor, generator: Generator
@@ -66,17 +63,12 @@ class DirichletSticks(Weights):
         log_ratio = self._log_evidence(state, after) - self._log_evidence(state, counts)
         return self._draw_sticks(state, after, generator), log_ratio.squeeze(2)
 
-    def _update(self, state: State, generator: Generator, scale: Tensor) -> Move:
-        """alpha with the sticks integrated out, then the sticks."""
+    def _given_counts(self, state: State, generator: Generator) -> Collapsed:
         counts = self.counts(state)
-        proposal, log_ratio = self.alpha.propose(state, generator, scale)
-        gain = self._log_evidence(proposal, counts) - self._log_evidence(state, counts)
-        move = metropolis(state, proposal, log_ratio + gain.sum((1, 2)), generator)
-        sticks = self._draw_sticks(move.updates, counts, generator)
-        return Move(move.updates | sticks, move.statistics)
-
-    def _redraw(self, state: State, generator: Generator) -> Move:
-        return Move(self._draw_sticks(state, self.counts(state), generator))
+        return Collapsed(
+            lambda trial: self._log_evidence(trial, counts).sum((1, 2)),
+            lambda trial: self._draw_sticks(trial, counts, generator),
+        )
 
     def _draw_sticks(self, state: State, counts: Tensor, generator: Generator) -> State:
         taken, passed = self._stick_counts(counts)
@@ -84,11 +76,10 @@ class DirichletSticks(Weights):
         return {self.sticks: -random.log_beta(1 + taken, alpha + passed, generator)[1]}
 
     def _log_evidence(self, state: State, counts: Tensor) -> Tensor:
-        """(chain, stick, lane): the log chance of its counts, B(1 + n, alpha + m) / B(1, alpha)."""
+        """(chain, stick, process): log of its counts' chance, B(1 + n, alpha + m) / B(1, alpha)."""
         taken, passed = self._stick_counts(counts)
         alpha = self.alpha(state)[:, None, None]
-        a, b = 1 + taken, alpha + passed
-        return alpha.log() + log_beta_function(a, b)
+        return alpha.log() + log_beta_function(1 + taken, alpha + passed)
 
     def _stick_counts(self, counts: Tensor) -> tuple[Tensor, Tensor]:
-        return stick_counts(counts.sum(2).unflatten(1, (self.truncation, self.lanes)))
+        return stick_counts(counts.sum(2).unflatten(1, (self.truncation, self.processes)))

@@ -3,7 +3,6 @@
 import math
 from functools import partial
 
-import pandas as pd
 import torch
 from torch import Generator, Tensor
 
@@ -11,13 +10,14 @@ from bnpts.data.panel import Panel
 from bnpts.errors import InputError, expect
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
 from bnpts.modules.latent.process import Process
-from bnpts.modules.part import ALLOCATIONS, Moves, Slide
+from bnpts.modules.moves.collapsed import CollapsedWeights, Items, Moves, Proposal, Table
+from bnpts.modules.part import ALLOCATIONS
 from bnpts.modules.scalar import Scalar
 from bnpts.modules.transforms.base import Transform
 from bnpts.modules.weights.base import Truncation, Weights, stick_counts
 from bnpts.modules.weights.blocks import Blocks
 from bnpts.modules.weights.path_target import PathPosterior, PathTarget
-from bnpts.modules.weights.trajectory import slide
+from bnpts.modules.weights.trajectory import PathTrajectory
 from bnpts.numerics import random
 from bnpts.smc import conditional_smc
 
@@ -49,9 +49,6 @@ class LatentSticks(Weights):
             raise InputError(f"`particles` is from 2 to 10,000, not {particles!r}.")
         self.process, self.transform, self.particles = process, transform, particles
 
-    def scalars(self) -> list[Scalar]:
-        return [*self.process.scalars(), *self.transform.scalars()]
-
     def bind(self, panel: Panel, items: Panel) -> None:
         self.process.bind(panel, items)
         self.transform.bind(len(panel.timeline))
@@ -68,22 +65,15 @@ class LatentSticks(Weights):
         each = 40 + self.process.footprint() + self.transform.footprint()
         return each * self.components * self.groups
 
-    def units(self) -> pd.Index | None:
-        return self.process.units()
-
-    def notes(self) -> list[str]:
-        return self.process.notes()
-
     def draw_sticks(self, state: State, chains: int, generator: Generator) -> Tensor:
         noise = random.normal(self.anchor, generator, (chains, self.components - 1, self.groups))
-        return self.process(state).colour(noise)
+        return self.process(state).from_standard(noise)
 
     def project(self, state: State, generator: Generator) -> State:
         return {self.sticks: self.process.extend(state, state[self.sticks], generator)}
 
     def log_prior(self, state: State) -> Tensor:
-        paths = self.process(state).log_density(state[self.sticks]).sum(1)
-        return sum((scalar.log_prior(state) for scalar in self.scalars()), paths)
+        return super().log_prior(state) + self.process(state).log_density(state[self.sticks]).sum(1)
 
     def log_sticks(self, state: State) -> tuple[Tensor, Tensor]:
         return self.transform(state, state[self.sticks])
@@ -92,7 +82,9 @@ class LatentSticks(Weights):
         chains = len(state[ALLOCATIONS])
         scalars = self.process.start(chains, generator) | self.transform.start(chains, generator)
         law = self.posterior(scalars, self.counts(state))
-        return scalars | {self.sticks: law.guide.colour(random.normal(law.taken, generator))}
+        return scalars | {
+            self.sticks: law.approximation.from_standard(random.normal(law.taken, generator))
+        }
 
     def moves(self) -> Moves:
         free = [scalar for scalar in self.scalars() if scalar.free]
@@ -104,7 +96,7 @@ class LatentSticks(Weights):
                 Step(x.entry, Tuned(partial(self._walk, x), 0.5), math.ceil(len(free) / 3))
                 for x in free
             ),
-            Slide(self.key("paths summed out"), partial(slide, self), initial=0.3, target=0.7),
+            CollapsedWeights(self.key("paths summed out"), self._hamiltonian, 0.3, 0.7),
         ]
 
     def transport(
@@ -112,12 +104,28 @@ class LatentSticks(Weights):
     ) -> tuple[State, Tensor]:
         return self._carry(state, {}, torch.cat([counts, after]))
 
+    def stick_cdf(self, state: State, previous: Tensor, values: Tensor) -> Tensor:
+        if self.process.times < 2:
+            return super().stick_cdf(state, previous, values)
+        before, after = (
+            self.transform.inverse(state, previous, 0),
+            self.transform.inverse(state, values, 1),
+        )
+        psi = self.process.correlation(state)[:, None]
+        return torch.special.log_ndtr((after - psi * before) / (1 - psi**2).sqrt()).exp()
+
     def posterior(self, state: State, counts: Tensor) -> PathPosterior:
         """The law of the paths at the state's hyperparameters, given `counts`."""
         taken, passed = stick_counts(counts)
         prior, sites = self.process(state), self.transform.sites(state, taken, passed)
         log_sticks = partial(self.transform, state)
         return PathPosterior(prior, prior.given(sites), sites, taken, passed, log_sticks)
+
+    def _hamiltonian(
+        self, items: Items, table: Table, state: State, generator: Generator, scale: Tensor
+    ) -> Proposal:
+        trajectory = PathTrajectory(self.sticks, self.process, self.transform, self.blocks)
+        return trajectory.propose(items, table, state, generator, scale)
 
     def _filter_paths(self, state: State, generator: Generator) -> Move:
         target = PathTarget(self.posterior(state, self.counts(state)))
@@ -130,14 +138,14 @@ class LatentSticks(Weights):
         return Move({self.sticks: renewal.path[..., 0].movedim(0, -1).contiguous()}, statistics)
 
     def _turn_paths(self, state: State, generator: Generator, scale: Tensor) -> Move:
-        """Each path goes part of the way to a new draw from the guide, by very mixed angles."""
+        """Rotate each path towards a draw from the Gaussian approximation, by a random angle."""
         law, paths = self.posterior(state, self.counts(state)), state[self.sticks]
         jitter = random.normal(paths[..., :1], generator).exp()
         angle = (scale[:, None, None] * jitter).clamp(max=math.pi / 2)
-        noise = law.guide.whiten(paths)
+        noise = law.approximation.to_standard(paths)
         turned = angle.cos() * noise + angle.sin() * random.normal(noise, generator)
-        proposed = law.guide.colour(turned)
-        gain = law.log_whitened(proposed) - law.log_whitened(paths)
+        proposed = law.approximation.from_standard(turned)
+        gain = law.log_standardised(proposed) - law.log_standardised(paths)
         excess = 0.5 * (turned.square() - noise.square()).sum(2)
         return metropolis(state, {self.sticks: proposed}, gain + excess, generator)
 
@@ -152,16 +160,17 @@ class LatentSticks(Weights):
         return metropolis(state, proposal | paths, log_ratio + gains.sum(1), generator)
 
     def _carry(self, state: State, proposal: State, counts: Tensor) -> tuple[State, Tensor]:
-        """The paths that stand under the new guide where the state's stand under the old.
+        """Move the paths to the proposal, holding their standardised residuals fixed.
 
-        `counts` are the old and then the new, along the chain axis, so both guides are one batch.
+        `counts` are the old and then the new, along the chain axis, so that both Gaussian
+        approximations are computed as one batch.
         """
         scalars = {
             scalar.entry: torch.cat([scalar(state), scalar(state | proposal)])
             for scalar in self.scalars()
         }
         both = self.posterior(scalars, counts)
-        here, there = both.guide.halves()
-        paths = there.colour(here.whiten(state[self.sticks]))
-        before, after = both.log_whitened(torch.cat([state[self.sticks], paths])).chunk(2)
+        here, there = both.approximation.halves()
+        paths = there.from_standard(here.to_standard(state[self.sticks]))
+        before, after = both.log_standardised(torch.cat([state[self.sticks], paths])).chunk(2)
         return {self.sticks: paths}, after - before

@@ -13,8 +13,8 @@ from bnpts.data.panel import Panel
 from bnpts.errors import InputError, listing
 from bnpts.gibbs import Move, State, Step
 from bnpts.modules import coefficients
-from bnpts.modules.newton import Expansion, newton_update
-from bnpts.modules.part import Moves, Slide, Table
+from bnpts.modules.moves.collapsed import CollapsedWeights, Items, Moves, Table
+from bnpts.modules.moves.newton import Expansion, newton_update
 from bnpts.modules.scalar import number
 from bnpts.modules.weights.base import Truncation, Weights, stick_counts
 from bnpts.numerics import random
@@ -44,7 +44,7 @@ class LogitSticks(Weights):
     z: Tensor
     products: Tensor
     mean: Tensor
-    root: Tensor
+    factor: Tensor
 
     def __init__(
         self,
@@ -59,9 +59,6 @@ class LogitSticks(Weights):
         self.scale = None if scale is None else number("LogitSticks' `scale`", scale)
         self.keep(mean=np.asarray(mean, dtype=float))
 
-    def columns(self) -> list[str]:
-        return self.covariates
-
     def bind(self, panel: Panel, items: Panel) -> None:
         self.design = Design.learn(self.formula, items)
         terms = self.design.terms
@@ -69,10 +66,10 @@ class LogitSticks(Weights):
             raise InputError(
                 f"LogitSticks' `mean` needs one number, or one each for {listing(terms, 20)}."
             )
-        root = coefficients.prior_root(
+        factor = coefficients.prior_factor(
             self.design.matrix(items), terms, self.scale, DEFAULT_SCALE, DEFAULT_SCALE
         )
-        self.keep(mean=self.mean.expand(len(terms)).clone(), root=root)
+        self.keep(mean=self.mean.expand(len(terms)).clone(), factor=factor)
 
     def attach(self, items: Panel) -> None:
         z = self.design.matrix(items)
@@ -83,10 +80,10 @@ class LogitSticks(Weights):
 
     def draw_sticks(self, state: State, chains: int, generator: Generator) -> Tensor:
         noise = random.normal(self.anchor, generator, (chains, self.components - 1, len(self.mean)))
-        return Gaussian(self.mean, self.root).colour(noise)
+        return Gaussian(self.mean, self.factor).from_standard(noise)
 
     def log_prior(self, state: State) -> Tensor:
-        return Gaussian(self.mean, self.root).log_density(state[self.sticks]).sum(1)
+        return Gaussian(self.mean, self.factor).log_density(state[self.sticks]).sum(1)
 
     def log_sticks(self, state: State) -> tuple[Tensor, Tensor]:
         logits = state[self.sticks] @ self.z.T
@@ -101,7 +98,7 @@ class LogitSticks(Weights):
         return [
             Step(self.key("sticks by Polya-Gamma"), self._augment, every=64),
             Step(self.key("sticks by Newton"), self._newton, every=2),
-            Slide(self.key("sticks summed out"), self._slide, initial=1.0, target=0.5, every=16),
+            CollapsedWeights(self.key("sticks summed out"), self._walk, 1.0, 0.5, every=16),
         ]
 
     def transport(
@@ -112,11 +109,17 @@ class LogitSticks(Weights):
         Under separation a stick's law is the prior on a half-space, far beyond the approximation's
         tails. The share of the prior lets a chain leave such a state.
         """
-        trials, prior = [self._trials(counts), self._trials(after)], Gaussian(self.mean, self.root)
+        trials, prior = (
+            [self._trials(counts), self._trials(after)],
+            Gaussian(self.mean, self.factor),
+        )
         laws = [self._laplace(*each) for each in trials]
         noise = random.normal(state[self.sticks], generator)
         wild = random.uniform(noise[..., 0], generator) < PRIOR_SHARE
-        sticks = [state[self.sticks], choose(wild, prior.colour(noise), laws[1].colour(noise))]
+        sticks = [
+            state[self.sticks],
+            choose(wild, prior.from_standard(noise), laws[1].from_standard(noise)),
+        ]
         odds = math.log(PRIOR_SHARE / (1 - PRIOR_SHARE))
         here, there = (
             self._log_density(value, value @ self.z.T, *each)
@@ -132,7 +135,9 @@ class LogitSticks(Weights):
         return 40 * self.components * self.groups
 
     def priors(self) -> dict[str, str]:
-        words = coefficients.describe(self.sticks, self.design.terms, self.root.cpu().numpy()[None])
+        words = coefficients.describe(
+            self.sticks, self.design.terms, self.factor.cpu().numpy()[None]
+        )
         return {
             name: text.replace("(0,", f"({mean:.6g},")
             for (name, text), mean in zip(words.items(), self.mean.tolist(), strict=True)
@@ -145,20 +150,22 @@ class LogitSticks(Weights):
 
     def _law(self, weights: Tensor, targets: Tensor) -> Gaussian:
         """The prior times `exp(targets logit - weights logit^2 / 2)` over the items."""
-        precision = self.root @ self.root.T
+        precision = self.factor @ self.factor.T
         return Gaussian.from_information(
             self._precision(weights), targets @ self.z + precision @ self.mean
         )
 
     def _precision(self, weights: Tensor) -> Tensor:
-        return (weights @ self.products).unflatten(-1, self.root.shape) + self.root @ self.root.T
+        return (weights @ self.products).unflatten(
+            -1, self.factor.shape
+        ) + self.factor @ self.factor.T
 
     def _log_density(
         self, sticks: Tensor, logits: Tensor, taken: Tensor, reached: Tensor
     ) -> Tensor:
         by_item = logsigmoid(logits).sub_(logits).mul_(reached).addcmul_(taken, logits)
         log_likelihood = by_item.sum(2)
-        return log_likelihood - 0.5 * ((sticks - self.mean) @ self.root).square().sum(2)
+        return log_likelihood - 0.5 * ((sticks - self.mean) @ self.factor).square().sum(2)
 
     def _laplace(self, taken: Tensor, reached: Tensor) -> Gaussian:
         """Reweighted least squares from each stick's pooled rate: a function of the counts."""
@@ -169,20 +176,24 @@ class LogitSticks(Weights):
             logits = law.mean @ self.z.T if remaining else logits
         return law
 
-    def _slide(self, table: Table, state: State, generator: Generator, scale: Tensor) -> Move:
+    def _walk(
+        self, items: Items, table: Table, state: State, generator: Generator, scale: Tensor
+    ) -> Move:
         """A random walk on each stick in turn, in steps of very mixed sizes.
 
         Given the allocations, a boundary that separates two clusters cannot pass a single item.
         """
         sticks, density = (
             state[self.sticks],
-            exponentiate(table.of(slice(None)).double(), 1, 300)[0],
+            exponentiate(table(slice(None)).double(), 1, 300)[0],
         )
         typical = self._precision(torch.full_like(self.z[:, 0], 1 / len(self.z)))
-        noise = Gaussian(self.anchor, cholesky(typical)).colour(random.normal(sticks, generator))
+        noise = Gaussian(self.anchor, cholesky(typical)).from_standard(
+            random.normal(sticks, generator)
+        )
         sizes = scale[:, None, None] * (1.5 * random.normal(sticks[..., :1], generator)).exp()
         both = torch.stack([sticks, sticks + sizes * noise])
-        log_priors = Gaussian(self.mean, self.root).log_density(both)
+        log_priors = Gaussian(self.mean, self.factor).log_density(both)
         logits = both @ self.z.T
         taken, left = logits.sigmoid() * density[:, :-1], (-logits).sigmoid()
         # An item's density is what the sticks before k give it, plus its chance of reaching k
@@ -215,12 +226,12 @@ class LogitSticks(Weights):
         def expand(sticks: Tensor) -> Expansion:
             logits = sticks @ self.z.T
             residual, weights = _working(logits, taken, reached)
-            score = residual @ self.z - (sticks - self.mean) @ self.root @ self.root.T
+            score = residual @ self.z - (sticks - self.mean) @ self.factor @ self.factor.T
             return Expansion(
                 self._log_density(sticks, logits, taken, reached), score, self._precision(weights)
             )
 
-        sticks, statistics = newton_update(state[self.sticks], expand, generator, exact=False)
+        sticks, statistics = newton_update(state[self.sticks], expand, generator)
         return Move({self.sticks: sticks}, statistics)
 
 

@@ -9,7 +9,8 @@ from torch.nn.functional import pad
 from bnpts.data.panel import Panel
 from bnpts.errors import InputError
 from bnpts.gibbs import Move, State, Step
-from bnpts.modules.part import Moves, Variable
+from bnpts.modules.moves.collapsed import Moves
+from bnpts.modules.part import Variable
 from bnpts.modules.scalar import Prior, read_prior
 from bnpts.modules.weights.base import NEVER, Truncation
 from bnpts.modules.weights.dirichlet_sticks import DirichletSticks
@@ -24,11 +25,11 @@ FIRST_TRUNCATION = 12
 class IndependentDPs(DirichletSticks):
     """Each time has its own DP, atoms and all. Times meet only in alpha and the kernel's base.
 
-    Every time has a lane of `truncation` components, and one more lane stands for all new times.
+    Every time's process has `truncation` components, and one more stands for all new times.
     """
 
     moves_in_time = True
-    shared_lanes = 0
+    shared_processes = 0
 
     def __init__(
         self, alpha: Prior | None = None, truncation: Truncation = "auto", name: str | None = None
@@ -40,22 +41,22 @@ class IndependentDPs(DirichletSticks):
         if len(panel.timeline) > MAX_TIMES:
             raise InputError(f"{type(self).__name__} takes at most {MAX_TIMES} times.")
         self.groups, self.labels = len(panel.timeline) + 1, list(panel.timeline.labels)
-        self.lanes = self.groups + self.shared_lanes
+        self.processes = self.groups + self.shared_processes
 
     def attach(self, items: Panel) -> None:
         self.keep(group=np.minimum(items.times, self.groups - 1))
 
-    def log_lanes(self, state: State) -> Tensor:
-        """The log of each lane's share, which broadcasts to (chain, lane, group)."""
+    def log_shares(self, state: State) -> Tensor:
+        """The log of each process's share, which broadcasts to (chain, process, group)."""
         return NEVER * (1 - torch.eye(self.groups, dtype=torch.float64, device=self.anchor.device))
 
     def forward(self, state: State) -> Tensor:
         within = break_sticks(*self.log_sticks(state))[..., None]
-        return (within + self.log_lanes(state).unsqueeze(-3)).flatten(1, 2)
+        return (within + self.log_shares(state).unsqueeze(-3)).flatten(1, 2)
 
     def within_reach(self) -> Tensor:
-        lane = torch.arange(self.components, device=self.group.device)[:, None] % self.lanes
-        return (lane == self.group) | (lane == self.groups)
+        process = torch.arange(self.components, device=self.group.device)[:, None] % self.processes
+        return (process == self.group) | (process == self.groups)
 
 
 class SharedPlusOwn(IndependentDPs):
@@ -65,7 +66,7 @@ class SharedPlusOwn(IndependentDPs):
         share: the Beta prior of each time's share. By default Beta(1, 1).
     """
 
-    shared_lanes = 1
+    shared_processes = 1
     shapes: Tensor
 
     def __init__(
@@ -80,11 +81,12 @@ class SharedPlusOwn(IndependentDPs):
             raise InputError(f"SharedPlusOwn's `share` must be a Beta, not {share!r}.")
         self.keep(shapes=np.array([*read_prior("share", share or Beta(1.0, 1.0))[1].values()]))
         self.share = self.key("share")
+        self.supports[self.share] = constraints.unit_interval
 
-    def log_lanes(self, state: State) -> Tensor:
+    def log_shares(self, state: State) -> Tensor:
         # No fitted item has a new time, whose share only `project` draws.
         share = pad(state[self.share], (0, self.groups - state[self.share].shape[1]), value=0.5)
-        own = super().log_lanes(state) + torch.log1p(-share)[:, None]
+        own = super().log_shares(state) + torch.log1p(-share)[:, None]
         return torch.cat([own, share.log()[:, None]], 1)
 
     def draw_prior(self, chains: int, generator: Generator) -> State:
@@ -101,9 +103,6 @@ class SharedPlusOwn(IndependentDPs):
         density = log_logit_density(share.logit(), *self.shapes) - (share * (1 - share)).log()
         return super().log_prior(state) + density.sum(1)
 
-    def supports(self) -> dict[str, constraints.Constraint]:
-        return super().supports() | {self.share: constraints.unit_interval}
-
     def start(self, state: State, generator: Generator) -> State:
         return super().start(state, generator) | self._update_shares(state, generator).updates
 
@@ -117,8 +116,8 @@ class SharedPlusOwn(IndependentDPs):
         return super().priors() | {self.share: "Beta({:g}, {:g})".format(*self.shapes.tolist())}
 
     def _update_shares(self, state: State, generator: Generator) -> Move:
-        by_lane = self.counts(state)[..., :-1].unflatten(1, (-1, self.lanes)).sum(1)
-        return Move(self._draw(by_lane[:, -1], by_lane[:, :-1].sum(1), generator))
+        by_process = self.counts(state)[..., :-1].unflatten(1, (-1, self.processes)).sum(1)
+        return Move(self._draw(by_process[:, -1], by_process[:, :-1].sum(1), generator))
 
     def _draw(self, shared: Tensor, own: Tensor, generator: Generator) -> State:
         log_share = random.log_beta(self.shapes[0] + shared, self.shapes[1] + own, generator)[0]

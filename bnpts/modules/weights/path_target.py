@@ -37,14 +37,14 @@ class ChainDynamics:
 
 @dataclass(frozen=True)
 class PathPosterior:
-    """Each stick's path, as the `guide` (the prior times the sites) reweighted by what is left.
+    """Each stick's path, with its Gaussian `approximation`: the prior times the sites.
 
     Given the allocations, sticks are independent, and a stick sees only how many items take it
     and how many pass it. All tensors are (chain, stick, time).
     """
 
     prior: PathLaw
-    guide: PathLaw
+    approximation: PathLaw
     sites: Sites
     taken: Tensor
     passed: Tensor
@@ -54,24 +54,24 @@ class PathPosterior:
         log_take, log_leave = self.log_sticks(paths, times)
         return torch.addcmul(self.taken[..., times] * log_take, self.passed[..., times], log_leave)
 
-    def log_whitened(self, paths: Tensor) -> Tensor:
-        """(chain, stick): the joint log density, in the coordinates that whiten the guide."""
+    def log_standardised(self, paths: Tensor) -> Tensor:
+        """(chain, stick): the joint log density of the approximation's standardised residuals."""
         log_joint = self.prior.log_density(paths) + self.log_likelihood(paths).sum(-1)
-        return log_joint + self.guide.log_determinant()
+        return log_joint + self.approximation.log_determinant()
 
 
 class PathTarget:
     """A `PathPosterior` as a target for a particle filter.
 
-    The guide has already seen every time's site, so a particle's weight is only the error of the
-    current one, and very few particles suffice.
+    The approximation includes every time's site, so a particle's weight is only the error of the
+    current site, and very few particles suffice.
     """
 
     def __init__(self, posterior: PathPosterior) -> None:
         self.posterior = posterior
         self.times = posterior.taken.shape[-1]
-        assert isinstance(posterior.guide, GaussianChain)
-        self.proposal = ChainDynamics(posterior.guide)
+        assert isinstance(posterior.approximation, GaussianChain)
+        self.proposal = ChainDynamics(posterior.approximation)
 
     def weigh(self, time: int, previous: Tensor | None, current: Tensor) -> Tensor:
         now = slice(time, time + 1)

@@ -8,7 +8,7 @@ from torch.distributions import Gamma, Uniform
 from torch.nn.functional import pad
 
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
-from bnpts.modules.part import Moves
+from bnpts.modules.moves.collapsed import Moves
 from bnpts.modules.scalar import Prior, Scalar
 from bnpts.modules.weights.base import Truncation, stick_counts
 from bnpts.modules.weights.markov_sticks import MarkovSticks
@@ -39,9 +39,6 @@ class SquaredGaussianSticks(MarkovSticks):
         self.alpha = Scalar(self.key("alpha"), Gamma(2.0, 2.0) if alpha is None else alpha)
         self.psi = Scalar(self.key("psi"), Uniform(0.0, 1.0) if psi is None else psi, -1, 1)
 
-    def scalars(self) -> list[Scalar]:
-        return [self.alpha, self.psi]
-
     def advance(
         self, state: State, previous: Tensor | None, shape: torch.Size, generator: Generator
     ) -> Tensor:
@@ -63,8 +60,7 @@ class SquaredGaussianSticks(MarkovSticks):
         return torch.cat([hidden[:1, ..., 0], hidden[..., 1]]).movedim(0, 2).contiguous()
 
     def log_prior(self, state: State) -> Tensor:
-        sticks = self._law(state).log_density(state[self.sticks]).sum(1)
-        return sticks + self.alpha.log_prior(state) + self.psi.log_prior(state)
+        return super().log_prior(state) + self._law(state).log_density(state[self.sticks]).sum(1)
 
     def moves(self) -> Moves:
         free = [scalar for scalar in self.scalars() if scalar.free]
@@ -87,7 +83,7 @@ class SquaredGaussianSticks(MarkovSticks):
         """At even or odd times: a step towards a prior draw, or a change of sign."""
         sticks, counts = state[self.sticks], stick_counts(self.counts(state))
         diagonal, coupling = self._law(state).precision()
-        mean = sticks + GaussianChain.pull(sticks, diagonal, coupling) / diagonal
+        mean = sticks + GaussianChain.score(sticks, diagonal, coupling) / diagonal
         size, flip = random.uniform(sticks, generator, (2, *sticks.shape))
         spread = (diagonal * (1 + size * pad(counts[0] + counts[1], (1, 0))).pow(size)).rsqrt()
         new = torch.where(
@@ -115,18 +111,18 @@ class SquaredGaussianSticks(MarkovSticks):
         return metropolis(state, proposal, there - here + (eta / moved).log().sum(2), generator)
 
     def _walk(self, scalar: Scalar, state: State, generator: Generator, scale: Tensor) -> Move:
-        """Sticks that items take keep their xi. The others, lest they pin it, keep their noise."""
+        """Sticks in use keep their xi. The others keep their innovations, and so don't pin it."""
         sticks, counts = state[self.sticks], stick_counts(self.counts(state))
         proposal, log_ratio = scalar.propose(state, generator, scale)
         trial, used = state | proposal, counts[0].sum(2) > 0
         growth = (self.alpha(trial) / self.alpha(state)).sqrt()[:, None]
         before, after = self._law(state), self._law(trial)
-        carried = after.colour(before.whiten(sticks))
+        carried = after.from_standard(before.to_standard(sticks))
         proposal[self.sticks] = choose(used, sticks * growth[..., None], carried)
-        volume = after.log_determinant() - before.log_determinant()
-        volume = torch.where(used, (1 + self.groups) * growth.log(), volume)
+        log_jacobian = after.log_determinant() - before.log_determinant()
+        log_jacobian = torch.where(used, (1 + self.groups) * growth.log(), log_jacobian)
         gain = self._log_target(state | proposal, counts) - self._log_target(state, counts)
-        return metropolis(state, proposal, log_ratio + (gain + volume).sum(1), generator)
+        return metropolis(state, proposal, log_ratio + (gain + log_jacobian).sum(1), generator)
 
     def _log_target(self, state: State, counts: tuple[Tensor, Tensor]) -> Tensor:
         prior = self._law(state).log_density(state[self.sticks])

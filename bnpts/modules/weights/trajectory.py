@@ -7,8 +7,7 @@ float32, and has the component or stick axis last.
 
 import math
 from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import torch
 from torch import Generator, Tensor
@@ -16,60 +15,62 @@ from torch.nn.functional import pad
 
 from bnpts.gibbs import State
 from bnpts.gibbs.hamiltonian import leapfrog
-from bnpts.modules.part import Proposal, Table
-from bnpts.modules.weights.blocks import FLOOR
+from bnpts.modules.latent.process import Process
+from bnpts.modules.moves.collapsed import Items, Proposal, Table
+from bnpts.modules.transforms.base import Transform
+from bnpts.modules.weights.blocks import FLOOR, Blocks
 from bnpts.numerics import random
-from bnpts.numerics.indexing import sum_by
-
-if TYPE_CHECKING:
-    from bnpts.modules.weights.latent_sticks import LatentSticks
 
 LEAPS = 2.0
-"""Steps for each root of a time's rows. Slow directions have a scale near 1 however many the rows,
-and the fastest shrink with that root."""
+"""Leapfrog steps, over the square root of a time's rows. The slowest directions have a scale near 1
+however many the rows, and the fastest shrink with that root."""
 MOST_LEAPS = 32
-MOST_LEAPS_OF_SKETCH = 128
+MOST_LEAPS_WITH_ATOMS = 128
 FEWEST_LEAPS_OF_FIELD = 8
 
 
-def slide(
-    weights: "LatentSticks", table: Table, state: State, generator: Generator, scale: Tensor
-) -> Proposal:
-    """On a kernel's sketch of the items, a step costs no more for many, and the atoms move too."""
-    blocks, prior, sketch = weights.blocks, weights.process(state), table.sketch
-    # Jittered, so that no trajectory keeps returning to its start.
-    step = (scale * (0.5 + random.uniform(scale, generator))).float()[:, None, None]
-    pull: Callable[[Tensor], Tensor]
-    if sketch is not None and sketch.knots <= 3 * blocks.width:
-        cells = torch.add(sketch.neighbours, weights.group, alpha=sketch.knots).flatten()
-        counts = sum_by(sketch.shares.view(1, -1), cells, weights.groups * sketch.knots)
-        counts = counts.view(-1, sketch.knots).float()
-        atoms, most = sketch.motion(step, generator), MOST_LEAPS_OF_SKETCH
-        pull = partial(atoms.advance, counts=counts, sizes=counts.sum(1, keepdim=True))
-    else:
-        atoms, most, pull = None, MOST_LEAPS, blocks.pull(table.of(slice(None)))
+@dataclass(frozen=True)
+class PathTrajectory:
+    """For the paths in the state's `entry`."""
 
-    restore, diagonal = prior.spring()
-    slopes = weights.transform.slopes(state, weights.components - 1)
-    gradient = through_sticks(pull, weights.components, step)
+    entry: str
+    process: Process
+    transform: Transform
+    blocks: Blocks
 
-    def force(paths: Tensor) -> Tensor:
-        log_leave, slope = slopes(paths)
-        return restore(paths).addcmul_(gradient(log_leave), slope)
+    def propose(
+        self, items: Items, table: Table, state: State, generator: Generator, scale: Tensor
+    ) -> Proposal:
+        """The atoms move too, if the kernel can move them."""
+        blocks, prior, paths = self.blocks, self.process(state), state[self.entry]
+        # Jittered, so that no trajectory keeps returning to its start.
+        step = (scale * (0.5 + random.uniform(scale, generator))).float()[:, None, None]
+        atoms = items.moving_atoms(state, blocks.group, len(blocks.sizes), step, generator)
+        in_weights = atoms.advance if atoms else blocks.gradient(table(slice(None)))
+        prior_score, diagonal = prior.prior_score()
+        slopes = self.transform.slopes(state, paths.shape[1])
+        gradient = through_sticks(in_weights, paths.shape[1] + 1, step)
 
-    size = step * (2 * diagonal + blocks.sizes[:, None]).rsqrt()  # this mass bounds the curvature
-    start = state[weights.sticks].mT.float().contiguous()
-    leaps = min(most, math.ceil(LEAPS * blocks.width**0.5))
-    leaps = max(leaps, FEWEST_LEAPS_OF_FIELD * (weights.process.per_time > 1))
-    end, lost = leapfrog(start, force, size, leaps, generator)
-    paths = (state[weights.sticks] + (end - start).mT).contiguous()
-    gain = (prior.log_density(paths) - prior.log_density(state[weights.sticks])).sum(1)
-    moved = Proposal({}, torch.zeros_like(lost)) if atoms is None else atoms.proposal()
-    return Proposal(moved.updates | {weights.sticks: paths}, moved.log_ratio + gain + lost)
+        def force(paths: Tensor) -> Tensor:
+            log_leave, slope = slopes(paths)
+            return prior_score(paths).addcmul_(gradient(log_leave), slope)
+
+        size = (
+            step * (2 * diagonal + blocks.sizes[:, None]).rsqrt()
+        )  # the mass bounds the curvature
+        leaps = math.ceil(LEAPS * blocks.width**0.5)
+        leaps = min(leaps, MOST_LEAPS_WITH_ATOMS if atoms else MOST_LEAPS)
+        leaps = max(leaps, FEWEST_LEAPS_OF_FIELD * (self.process.per_time > 1))
+        start = paths.mT.float().contiguous()
+        end, lost = leapfrog(start, force, size, leaps, generator)
+        proposed = (paths + (end - start).mT).contiguous()
+        gain = (prior.log_density(proposed) - prior.log_density(paths)).sum(1)
+        moved = atoms.proposal() if atoms else Proposal({}, torch.zeros_like(lost))
+        return Proposal(moved.updates | {self.entry: proposed}, moved.log_ratio + gain + lost)
 
 
 def through_sticks(
-    pull: Callable[[Tensor], Tensor], components: int, like: Tensor
+    in_weights: Callable[[Tensor], Tensor], components: int, like: Tensor
 ) -> Callable[[Tensor], Tensor]:
     """From a gradient in the weights (chain, group, component), that in log(1 - xi)."""
     before = like.new_ones(components - 1, components).triu(1)
@@ -80,6 +81,6 @@ def through_sticks(
 
     def gradient(log_leave: Tensor) -> Tensor:
         left = (log_leave @ before).clamp_(min=-FLOOR).exp_()
-        return (pull(left @ takes) @ takes_back).mul_(left) @ before_back
+        return (in_weights(left @ takes) @ takes_back).mul_(left) @ before_back
 
     return gradient

@@ -65,8 +65,8 @@ def flows(draws: Draws, shown: np.ndarray | bool = True) -> Picture:
         moves = moves.merge(table.iloc[:, :2].set_axis([panel.unit, time], axis=1))
     sizes = pd.crosstab(table[panel.time], table.cluster)
     # Stacked by the response, so that up means more.
-    kernel = draws.model.kernel
-    values = kernel.display(panel, kernel.data()).values[0, kernel.item_of_rows() >= 0].numpy()
+    rows = draws.model.likelihood
+    values = rows.display(rows.data()).values[0, rows.item >= 0].numpy()
     sizes = sizes[pd.Series(values).groupby(table.cluster).median().sort_values().index]
     floors = (
         sizes.cumsum(axis=1) - sizes + 0.02 * sizes.sum(axis=1).max() * np.arange(sizes.shape[1])

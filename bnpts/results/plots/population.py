@@ -40,7 +40,9 @@ def mean_paths(result: Answers, privacy: Privacy) -> Picture:
     """Subjects' mean responses by visit, for each cluster where subjects keep to one."""
     model = result.draws.model
     kernel, rows = model.kernel, model.rows
-    visits = pd.DataFrame({"cluster": 1, "visit": kernel.display(rows, kernel.data()).position + 1})
+    visits = pd.DataFrame(
+        {"cluster": 1, "visit": model.likelihood.display(model.likelihood.data()).position + 1}
+    )
     if kernel.allocates_subjects:
         subjects = model.items.units("").get_indexer(rows.units(""))
         visits["cluster"] = result.draws.partition("vi")[subjects] + 1

@@ -6,10 +6,10 @@ from torch import Generator, Tensor
 from bnpts.data.formula import Design
 from bnpts.data.panel import Panel
 from bnpts.gibbs import State
-from bnpts.modules.coefficients import prior_root
+from bnpts.modules.coefficients import prior_factor
 from bnpts.modules.part import Part
+from bnpts.numerics.conjugate import InverseWishartLaw, RegressionLaw, Statistics
 from bnpts.numerics.gaussian import Gaussian, cholesky, inverse, log_unseen
-from bnpts.numerics.wishart import InverseWishartLaw, RegressionLaw
 
 
 class FirstVisit(Part):
@@ -33,9 +33,11 @@ class FirstVisit(Part):
         self, subjects: Panel, columns: list[str], means: np.ndarray, variances: np.ndarray
     ) -> None:
         self.design = Design.learn(" + ".join(["1", *(f"`{name}`" for name in columns)]), subjects)
-        root = prior_root(self.design.matrix(subjects), self.design.terms, None, slope=5, level=10)
-        mean = np.pad(means[None], [(0, len(root) - 1), (0, 0)])
-        self.keep(mean=mean, precision=root @ root.T, scale=np.diag(variances / 4))
+        factor = prior_factor(
+            self.design.matrix(subjects), self.design.terms, None, slope=5, level=10
+        )
+        mean = np.pad(means[None], [(0, len(factor) - 1), (0, 0)])
+        self.keep(mean=mean, precision=factor @ factor.T, scale=np.diag(variances / 4))
 
     def attach(self, subjects: Panel) -> None:
         self.keep(z=self.design.matrix(subjects))
@@ -45,7 +47,7 @@ class FirstVisit(Part):
         return self.z @ state[self.coefficient], state[self.covariance]
 
     def draw_prior(self, chains: int, generator: Generator) -> State:
-        return self._entries(self._prior().draw(chains, generator))
+        return self._entries(self._prior().draw((chains,), generator))
 
     def log_prior(self, state: State) -> Tensor:
         return self._prior().log_density(state[self.coefficient], state[self.covariance])
@@ -62,8 +64,8 @@ class FirstVisit(Part):
 
     def update(self, first: Tensor, chains: int, generator: Generator) -> State:
         """A draw given the `first` visits (chain, subject, response)."""
-        posterior = self._prior().given(self.z, first, self.anchor + len(self.z))
-        return self._entries(posterior.draw(chains, generator))
+        rows = Statistics.of(self.z, first, self.anchor + len(self.z), self.mean)
+        return self._entries(self._prior().given(rows).draw((chains,), generator))
 
     def _prior(self) -> RegressionLaw:
         dof = self.anchor + len(self.scale) + 2

@@ -5,10 +5,11 @@ import torch
 from torch import Tensor
 
 from bnpts.data.visits import Visits
+from bnpts.numerics.buffers import Buffered
 from bnpts.numerics.gaussian import Gaussian
 
 
-class Gaps(torch.nn.Module):
+class Gaps(Buffered):
     """Runs of missing cells that are within a lag of each other, padded to the same number.
 
     Given the cells around them, runs are independent. `cells` (run, slot) are positions in the
@@ -47,10 +48,9 @@ class Gaps(torch.nn.Module):
             return target, item[windows[row, 0]], one * slots.shape[1] + other
 
         later, first = pairs(window[visits.position > 0]), pairs(visits.first[:, None])
-        buffers = {"cells": cells, "real": real, "subject": visits.subject[cells[:, 0] // size]}
-        buffers |= dict(zip(["target", "item", "entry"], later, strict=True))
-        for name, value in (buffers | {"first_target": first[0], "first_entry": first[2]}).items():
-            self.register_buffer(name, torch.from_numpy(value))
+        self.keep(cells=cells, real=real, subject=visits.subject[cells[:, 0] // size])
+        self.keep(target=later[0], item=later[1], entry=later[2])
+        self.keep(first_target=first[0], first_entry=first[2])
 
     @classmethod
     def find(

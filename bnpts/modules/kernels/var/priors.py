@@ -7,7 +7,7 @@ from torch import Tensor
 from bnpts.errors import InputError
 from bnpts.modules.part import Part
 from bnpts.modules.scalar import number
-from bnpts.numerics.wishart import InverseWishartLaw, RegressionLaw
+from bnpts.numerics.conjugate import InverseWishartLaw, RegressionLaw
 
 
 class InverseWishart(Part):

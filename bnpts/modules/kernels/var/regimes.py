@@ -8,20 +8,19 @@ Where a visit is so unexpected that one of those dropped might matter, it is don
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Generator, Tensor
 
 from bnpts.gibbs import State
+from bnpts.modules.kernels.var.transitions import Transitions
+from bnpts.modules.part import ALLOCATIONS
 from bnpts.numerics import random
 from bnpts.numerics.indexing import take
 from bnpts.numerics.logspace import log_normal
 from bnpts.smc.resampling import prune
-
-if TYPE_CHECKING:
-    from bnpts.modules.kernels.var.kernel import VARKernel
 
 FEWEST, MOST = 32, 1024
 """Of the sequences that at first go on from one visit to the next."""
@@ -46,39 +45,61 @@ class Filtered(NamedTuple):
     doubtful: Tensor
 
 
+def complete_switching(
+    data: Transitions, state: State, log_weights: Tensor, generator: Generator
+) -> tuple[State, Tensor]:
+    """Regimes with the missing cells integrated out, and then those cells given the regimes.
+
+    Summed over components, the table is each visit's likelihood given what was observed before it.
+    Its shares are the regimes' chances given the cells so drawn, and so given later visits too.
+    """
+    log_joint = log_weights + data(state)
+    state[ALLOCATIONS] = random.categorical(log_joint, 1, generator)[0]
+    if not len(data.series.gaps):
+        return state, log_joint
+    log_predictive = log_joint.logsumexp(1)
+    for where, found in filter_stretches(data, state, log_weights, generator):
+        state[ALLOCATIONS][where], log_predictive[where] = found.regimes, found.log_predictive
+    state |= data.impute(state, generator)
+    log_joint = (log_weights + data(state)).log_softmax(1) + log_predictive[:, None]
+    # A missed visit's likelihood is 1 to the last digit, or scores would fit a tail to rounding.
+    missed = ~data.seen[data.series.later].any(1)
+    return state, log_joint.where(~missed, data.members(state).log())
+
+
 def filter_stretches(
-    kernel: "VARKernel", state: State, log_weights: Tensor, generator: Generator
+    data: Transitions, state: State, log_weights: Tensor, generator: Generator
 ) -> Iterator[tuple[tuple[Tensor, Tensor], Filtered]]:
     """Pieces, each with its index into (chain, item). A later piece overrules an earlier one."""
-    (chains, components), groups = log_weights.shape[:2], _stretches(kernel)
+    (chains, components), groups = log_weights.shape[:2], _stretches(data)
     deep = sum(rows[:, 2:].numel() for rows in groups)
     at_first = max(components, int(np.clip(WORK // (components * deep + 1), FEWEST, MOST)))
     for rows in groups:
         pairs, kept = torch.arange(chains * len(rows)), at_first
         while len(pairs) and (kept == at_first or kept * rows.shape[1] <= RETRY):
             doubtful = []
-            for piece in pairs.split(_at_once(kernel, kept, rows.shape[1])):
+            for piece in pairs.split(_at_once(data, kept, rows.shape[1])):
                 chain, own = piece // len(rows), rows[piece % len(rows)]
-                where = chain[:, None], kernel.series.item[own]
-                stretches = Stretches(kernel, state, chain, own)
+                where = chain[:, None], data.series.item[own]
+                stretches = Stretches(data, state, chain, own)
                 found = stretches.filter(log_weights.mT[where], kept, generator)
                 doubtful.append(found.doubtful)
                 yield where, found
             pairs, kept = pairs[torch.cat(doubtful)], 4 * kept
 
 
-def _at_once(kernel: "VARKernel", kept: int, visits: int) -> int:
+def _at_once(data: Transitions, kept: int, visits: int) -> int:
     """How many stretches make a piece."""
-    sequences, size = min(kept, kernel.components ** (visits - 1)), len(kernel.responses)
-    cells = size * (kernel.lags + 1)
-    return max(1, PIECE // (sequences * cells * (kernel.components * size + cells)))
+    sequences, size = min(kept, data.kernel.components ** (visits - 1)), len(data.kernel.responses)
+    cells = size * (data.kernel.lags + 1)
+    return max(1, PIECE // (sequences * cells * (data.kernel.components * size + cells)))
 
 
-def _stretches(kernel: "VARKernel") -> list[Tensor]:
+def _stretches(data: Transitions) -> list[Tensor]:
     """(stretch, visit) rows, by length. A stretch ends once nothing is missing among the lags."""
-    series, rows = kernel.series, kernel.series.touched
+    series, rows = data.series, data.series.touched
     lags = series.window[rows, 1:]
-    starts = kernel.seen[lags].flatten(1).all(1) | torch.isin(rows - 1, series.first)
+    starts = data.seen[lags].flatten(1).all(1) | torch.isin(rows - 1, series.first)
     first = starts.nonzero()[:, 0]
     lengths = first.diff(append=torch.tensor([len(rows)]))
     return [rows[first[lengths == n, None] + torch.arange(n)] for n in lengths.unique().tolist()]
@@ -114,14 +135,14 @@ class Belief(NamedTuple):
 class Stretches:
     """Those with `rows` (stretch, visit), each under the parameters of its own `chain`."""
 
-    kernel: "VARKernel"
+    data: Transitions
     state: State
     chain: Tensor
     rows: Tensor
 
     def filter(self, log_weights: Tensor, kept: int, generator: Generator) -> Filtered:
         """`log_weights` are (stretch, visit, component)."""
-        y, seen = self.kernel.y[0, self.rows], self.kernel.seen[self.rows]
+        y, seen = self.data.y[0, self.rows], self.data.seen[self.rows]
         visits, components = log_weights.shape[1:]
         lags, sequences = self._first_lags(), self.rows.new_zeros(len(y), 1, 0)
         log_shares, terms = y.new_zeros(len(y), 1), []
@@ -152,19 +173,21 @@ class Stretches:
 
     def _log_peaks(self) -> Tensor:
         """(stretch, visit): the highest density that any sequence could give, the noise's own."""
-        y, seen = (x[self.rows].flatten(0, 1) for x in (self.kernel.y[0], self.kernel.seen))
-        noise = self.state[self.kernel.covariance][self.chain.repeat_interleave(self.rows.shape[1])]
+        y, seen = (x[self.rows].flatten(0, 1) for x in (self.data.y[0], self.data.seen))
+        noise = self.state[self.data.kernel.covariance][
+            self.chain.repeat_interleave(self.rows.shape[1])
+        ]
         return Belief(y, noise).observe(y, seen)[1].view_as(self.rows)
 
     def _first_lags(self) -> Belief:
         """(stretch, 1, cell). Only a first visit's can be missing, and it stands for every lag."""
-        kernel, rows, lags = self.kernel, self.rows[:, 0], self.kernel.lags
-        y, before = kernel.y[0], kernel.series.window[rows, 1:]
-        subject = torch.searchsorted(kernel.series.first, rows - 1, right=True) - 1
-        mean, covariance = kernel.first_visit(self.state)
+        data, rows, lags = self.data, self.rows[:, 0], self.data.kernel.lags
+        y, before = data.y[0], data.series.window[rows, 1:]
+        subject = torch.searchsorted(data.series.first, rows - 1, right=True) - 1
+        mean, covariance = data.kernel.first_visit(self.state)
         first = Belief(mean[self.chain, subject], covariance[self.chain])
-        first = first.observe(y[rows - 1], kernel.seen[rows - 1])[0]
-        unseen = ~kernel.seen[before].flatten(1)
+        first = first.observe(y[rows - 1], data.seen[rows - 1])[0]
+        unseen = ~data.seen[before].flatten(1)
         mean = first.mean.tile(lags).where(unseen, y[before].flatten(1))
         covariance = first.covariance.tile(lags, lags) * (unseen[:, None] & unseen[..., None])
         return Belief(mean[:, None], covariance[:, None])
@@ -174,14 +197,17 @@ class Stretches:
 
         Both lead with (stretch, sequence x regime).
         """
-        kernel, state = self.kernel, self.state
-        dynamics = state[kernel.dynamics][self.chain]
+        data, state = self.data, self.state
+        dynamics = state[data.kernel.dynamics][self.chain]
         slopes = dynamics[..., : lags.mean.shape[2]]
-        effects = kernel.series.x[rows, None] @ kernel.coefficients(state)[self.chain]
-        mean = torch.einsum("skri,sni->snkr", dynamics, kernel.series.regressors(lags.mean))
+        effects = (
+            data.series.x[rows, None]
+            @ data.regressions(state).expand(len(state[data.kernel.dynamics]), -1, -1)[self.chain]
+        )
+        mean = torch.einsum("skri,sni->snkr", dynamics, data.series.regressors(lags.mean))
         cross = torch.einsum("skri,snij->snkrj", slopes, lags.covariance)
         covariance = torch.einsum("snkrj,skqj->snkrq", cross, slopes).flatten(1, 2)
-        noise = state[kernel.covariance][self.chain, None]
+        noise = state[data.kernel.covariance][self.chain, None]
         return Belief(mean.flatten(1, 2) + effects, covariance + noise), cross.flatten(1, 2)
 
 

@@ -7,11 +7,11 @@ from torch.nn.functional import pad
 
 from bnpts.data.visits import Visits
 from bnpts.modules.kernels.var.gaps import Gaps
-from bnpts.modules.part import Part
+from bnpts.numerics.buffers import Buffered
 from bnpts.numerics.indexing import sum_by
 
 
-class Series(Part):
+class Series(Buffered):
     """Index tensors over rows that are in order of subject, then visit.
 
     Args:
@@ -36,7 +36,7 @@ class Series(Part):
     def __init__(
         self,
         visits: Visits,
-        x: np.ndarray,
+        x: Tensor,
         missing: np.ndarray,
         lags: int,
         intercept: bool,

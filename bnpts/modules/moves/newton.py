@@ -1,4 +1,4 @@
-"""The one update for parameters that enter a kernel's location."""
+"""Metropolis steps that propose from a Newton step."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -34,20 +34,13 @@ class Expansion(NamedTuple):
     def sum_by(self, index: Tensor, size: int) -> "Expansion":
         return Expansion(*(sum_by(term, index, size) for term in self))
 
-    def project(self, design: Tensor) -> "Expansion":
-        """From scalars that equal `design @ vector`, the sum's expansion in that one vector."""
-        log_density, score, information = (term[:, None] for term in self)
-        curvature = (information * design.T) @ design
-        return Expansion(log_density.sum(2), score @ design, curvature[:, None])
-
 
 def newton_update(
-    value: Tensor, expand: Callable[[Tensor], Expansion], generator: Generator, exact: bool
+    value: Tensor, expand: Callable[[Tensor], Expansion], generator: Generator
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """Update independent blocks (chain, block, [size]) from a Newton step on their log density.
 
-    If the expansion is `exact`, this is a Gibbs draw. Otherwise it is a Metropolis step with a
-    Student t proposal, whose tails let a chain return from far away.
+    The proposal is a Student t, whose tails let a chain return from far away.
 
     Returns:
         The new value and the step's statistics.
@@ -56,18 +49,16 @@ def newton_update(
     here = expand(value)
     forward = _fit(here, scalar)
     noise = random.normal(forward.mean, generator)
-    if exact:
-        return value + forward.colour(noise).view_as(value), {}
     size = noise.shape[-1]
     dof = 10.0 + 4 * size
     spread = (dof / 2 / random.gamma(torch.full_like(noise[..., :1], dof / 2), generator)).sqrt()
-    change = forward.colour(noise * spread)
+    change = forward.from_standard(noise * spread)
     proposed = value + change.view_as(value)
     there = expand(proposed)
 
     def log_proposal(law: Gaussian, step: Tensor) -> Tensor:
-        distance = law.whiten(step).square().sum(-1)
-        return log_diagonal(law.root) - (dof + size) / 2 * torch.log1p(distance / dof)
+        distance = law.to_standard(step).square().sum(-1)
+        return log_diagonal(law.factor) - (dof + size) / 2 * torch.log1p(distance / dof)
 
     log_ratio = there.log_density - here.log_density
     log_ratio += log_proposal(_fit(there, scalar), -change) - log_proposal(forward, change)

@@ -1,0 +1,1 @@
+"""Moves that are written once, against the interfaces of the parts."""
