@@ -25,7 +25,7 @@ def start(model: Mixture, plan: Plan, seed: int, init: Mapping[str, ArrayLike]) 
         generator = random.seeded(own_seed, plan.device)
         given = partial(_given, init, plan, slice(first, first + chains, plan.superchain))
         state = _start(model, chains // plan.superchain, generator, list(init), given)
-        shared = {name for name in model.likelihood.data() if len(state[name]) == 1}
+        shared = {name for name in model.likelihood.entries if len(state[name]) == 1}
         state |= {
             name: value.repeat_interleave(plan.superchain, 0)
             for name, value in state.items()

@@ -1,7 +1,7 @@
 """Weights, a kernel and effects, assembled."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import pandas as pd
 import torch
@@ -42,7 +42,7 @@ class Mixture(torch.nn.Module):
 
     def __init__(self, weights: Weights, kernel: Kernel, effects: Sequence[Effect] = ()) -> None:
         super().__init__()
-        effects = [effects] if isinstance(effects, Effect) else list(effects)
+        effects = list(effects) if isinstance(effects, Iterable) else [effects]
         expect("weights", weights, Weights, "LatentSticks(AR1(), BetaPIT())")
         expect("kernel", kernel, Kernel, "NormalKernel('y')")
         for effect in effects:
@@ -163,9 +163,8 @@ class Mixture(torch.nn.Module):
             That state, and the (chain, component, item) log joint of component and responses.
         """
         state = self.project(state, generator) | self.likelihood.data()
-        return self.likelihood.complete(
-            state, columns(self.weights(state), self.weights.group), generator
-        )
+        log_weights = columns(self.weights(state), self.weights.group)
+        return self.likelihood.complete(state, log_weights, generator)
 
     def simulate(
         self,
@@ -182,9 +181,7 @@ class Mixture(torch.nn.Module):
         if it has any, and to 1 if not. The drawn hyperparameters are in the result's `attrs`.
         """
         frame = read_table(table, self.columns(unit, time)).table
-        absent = {
-            x: self.kernel.placeholder for x in self.kernel.responses if x not in frame.columns
-        }
+        absent = {x: self.kernel.placeholder for x in self.kernel.responses if x not in frame}
         panel = self.read(frame.assign(**absent), unit, time, time_step)
         model = self.bind(panel)
         model = model.on(model.kernel.arrange(panel), blind=True)
@@ -252,13 +249,7 @@ class Mixture(torch.nn.Module):
         moves = self.likelihood.moves() + (self.weights.moves() if self.components > 1 else [])
         steps = [move for move in moves if isinstance(move, Step)]
         if self.truncation > 1 and self.weights.processes == 1:
-            steps.append(
-                Step(
-                    "split-merge",
-                    SplitMerge(self.weights, self.likelihood),
-                    every=16,
-                )
-            )
+            steps.append(Step("split-merge", SplitMerge(self.weights, self.likelihood), every=16))
         if self.truncation > 1:
             swaps = LabelSwaps(self.weights, self.likelihood)
             steps.append(Step("swap labels", swaps, self.weights.swap_every))
@@ -287,7 +278,7 @@ class Mixture(torch.nn.Module):
 
     def parameters_of(self, state: State) -> State:
         """The state without the data and the allocations, which grow with the rows."""
-        large = {ALLOCATIONS, *self.likelihood.data()}
+        large = {ALLOCATIONS, *self.likelihood.entries}
         return {name: value for name, value in state.items() if name not in large}
 
     def item_keys(self) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -130,6 +131,10 @@ class Likelihood(Buffered):
     def data(self) -> State:
         """The responses, as entries of the state."""
         return {self.response: self.y}
+
+    @cached_property
+    def entries(self) -> list[str]:
+        return list(self.data())
 
     def values(self, state: State) -> Tensor:
         """The state's responses, as (chain, row, response)."""

@@ -73,10 +73,8 @@ class GaussianBlock:
         effects = sorted(self.joint.effects, key=lambda effect: effect not in self.joint.later)
         free = [(effect, x) for effect in effects for x in effect.scalars() if x.free]
         walks = [x.propose for _, x in free] + [partial(self._apart, x) for x in kernel_walks]
-        every, move = (
-            self._rhythm(),
-            self.draw if self.rows.gaussian else Tuned(self.hamiltonian, 0.5, 0.75),
-        )
+        move = self.draw if self.rows.gaussian else Tuned(self.hamiltonian, 0.5, 0.75)
+        every = self._rhythm()
         steps = [Step(f"{prefix}effects", move, every.values if free else 1)]
         for effect, scalar in free:
             tuned = Tuned(partial(_given_values, effect, scalar), 0.3)
