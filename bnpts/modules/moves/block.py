@@ -72,7 +72,10 @@ class GaussianBlock:
         """`kernel_walks` are on any parameters of the kernel that the effects would pin."""
         effects = sorted(self.joint.effects, key=lambda effect: effect not in self.joint.later)
         free = [(effect, x) for effect in effects for x in effect.scalars() if x.free]
-        walks = [x.propose for _, x in free] + [partial(self._apart, x) for x in kernel_walks]
+        # Several effects of the units share out one variance, which is slow for single walks.
+        rivals = sum(effect.by_unit for effect in effects) > 1
+        walks = [x.propose for effect, x in free for _ in range(1 + (rivals and effect.by_unit))]
+        walks = [*walks, *(partial(self._apart, x) for x in kernel_walks)]
         move = self.draw if self.rows.gaussian else Tuned(self.hamiltonian, 0.5, 0.75)
         every = self._rhythm()
         steps = [Step(f"{prefix}effects", move, every.values if free else 1)]
