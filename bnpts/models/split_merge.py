@@ -17,11 +17,11 @@ LAUNCH_SCANS = 3
 
 @dataclass(frozen=True)
 class SplitMerge:
-    """Each chain picks two items. If they share a cluster it offers a split, and else a merge.
+    """Each chain picks two items. It proposes a split if they share a cluster, else a merge.
 
-    Moving one item at a time cannot part groups that one wide cluster has swallowed. The new
-    cluster enters anywhere up to just after the last one, and a merge closes the gap it
-    leaves. The two atoms are redrawn, and the weights carry their sticks along.
+    Updates of one item at a time cannot separate groups within one wide cluster. A split inserts
+    the new label uniformly, up to one past the last occupied label, and a merge deletes a label.
+    The two atoms are redrawn, and `Weights.transport` proposes new sticks.
     """
 
     weights: Weights
@@ -32,7 +32,7 @@ class SplitMerge:
         splitting, anchors = self._pick(allocations, generator)
         first, second = take(allocations, anchors).split(1, 1)
         vacancy = allocations.amax(1, keepdim=True) + 1
-        # A merge must leave the last cluster one place earlier, or no split could undo it.
+        # A merge must lower the last occupied label by exactly one, or no split could reverse it.
         follows = take(counts.sum(2), (second - 1).clamp(min=0)) > 0
         possible = torch.where(
             splitting,
@@ -55,7 +55,7 @@ class SplitMerge:
         after = self.weights.counts({ALLOCATIONS: moved})
         sticks, gains = self.weights.transport(state, counts, after, generator)
 
-        # The chance of offering this split, over that of offering the merge that undoes it.
+        # The Hastings ratio: the probability of proposing this split over that of its merge.
         log_choices = torch.nn.functional.logsigmoid(torch.where(parted, log_odds, -log_odds))
         size = union.sum(1).double()
         outside = allocations.shape[1] - size + parted.sum(1)
@@ -67,7 +67,7 @@ class SplitMerge:
     def _reorder(
         self, atoms: State, allocations: Tensor, source: Tensor, target: Tensor
     ) -> tuple[State, Tensor]:
-        """Lift the component at `source` out of the order, and put it back at `target`."""
+        """Relabel component `source` as `target`, shifting the labels between them by one."""
 
         def places(source: Tensor, target: Tensor) -> Tensor:
             labels = torch.arange(self.weights.components, device=source.device)
@@ -79,7 +79,7 @@ class SplitMerge:
         return {name: take(value, origins) for name, value in atoms.items()}, moved
 
     def _pick(self, allocations: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
-        """A coin (chain, 1), and any item with another from inside or outside its cluster."""
+        """Whether to split (chain, 1), and two anchor items: of one cluster if so, else of two."""
         coin, spot = random.uniform(self.weights.anchor, generator, (2, len(allocations), 1))
         splitting, one = coin < 0.5, (spot * allocations.shape[1]).long()
         eligible = ((allocations == take(allocations, one)) == splitting).scatter(1, one, False)
@@ -87,7 +87,7 @@ class SplitMerge:
         return splitting, torch.cat([one, other[:, None]], 1)
 
     def _launch(self, state: State, union: Tensor, anchors: Tensor, generator: Generator) -> Tensor:
-        """(chain, item): the log odds of joining the second anchor, blind to the present split."""
+        """(chain, item): log odds of joining the second anchor, ignoring the current split."""
         nobody = union.new_zeros((len(union), 2, union.shape[1]), dtype=torch.float64)
         responsibilities = pinned = nobody.scatter(2, anchors[..., None], 1.0)
         certain = 1000 * (pinned[:, 1] - pinned[:, 0])
@@ -103,7 +103,7 @@ class SplitMerge:
     def _redraw_atoms(
         self, state: State, labels: Tensor, moved: Tensor, generator: Generator
     ) -> tuple[State, Tensor]:
-        """All atoms, with the two in `labels` drawn for their new items, and the log ratio."""
+        """Redraw the two atoms in `labels` given `moved`. Return all atoms and the log ratio."""
         members = [each[:, None] == labels[..., None] for each in (state[ALLOCATIONS], moved)]
         laws = [self.likelihood.atom_posterior(state, member.double()) for member in members]
         old = {name: take(state[name], labels) for name in self.likelihood.kernel.atoms}

@@ -16,10 +16,10 @@ from bnpts.numerics.indexing import choose, take
 
 @dataclass(frozen=True)
 class LabelSwaps:
-    """Offer to swap all even pairs of a process's components, or all odd pairs, each on its own.
+    """Propose to swap labels k and k + 1, for all even or all odd k, accepting each separately.
 
-    Sticks are not exchangeable, so the order of the clusters matters to the posterior. A swap of k
-    and k + 1 changes the counts of those two sticks alone, and the weights carry them along.
+    Sticks are not exchangeable, so the order of the clusters matters to the posterior. A swap
+    changes the counts of its two sticks alone, which `Weights.transport` proposes anew.
     """
 
     weights: Weights

@@ -1,10 +1,10 @@
-"""A few of many values, to stand for them all in sums of smooth functions."""
+"""Binning: approximate a smooth function's sum over many values from a few knots."""
 
 import numpy as np
 
 
 def choose_knots(y: np.ndarray, about: float) -> np.ndarray:
-    """Positions in `y`, by rising value. Even in the root of the gaps, they suit bulk and tails."""
+    """Indices of sorted knots in `y`, evenly spaced in cumulative sqrt(gap) to cover the tails."""
     values, rows = np.unique(y, return_index=True)
     gaps = np.sqrt(np.diff(values))
     for _ in range(3):  # a wide gap needs only a knot at each end
@@ -14,7 +14,7 @@ def choose_knots(y: np.ndarray, about: float) -> np.ndarray:
 
 
 def interpolate(y: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(3, value) knots and shares, so that `f(y)` is about the sum of `shares * f(knots[index])`.
+    """(3, value) indices and weights: `f(y)` is about the sum of `weights * f(knots[index])`.
 
     It is quadratic, through the two knots around each value and the farther of the next two.
     """

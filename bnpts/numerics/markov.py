@@ -39,12 +39,12 @@ class GaussianChain:
 
     @classmethod
     def stationary(cls, correlations: Tensor) -> "GaussianChain":
-        """N(0, 1) at each time, with these (..., time - 1) between neighbours."""
+        """N(0, 1) at each time, with these (..., time - 1) lag-one correlations."""
         slope = pad(correlations, (1, 0))
         return cls(slope, slope.new_zeros(slope.shape[-1]), ((1 - slope) * (1 + slope)).sqrt())
 
     def from_standard(self, noise: Tensor) -> Tensor:
-        """The path that standard Normal `noise` drives."""
+        """The path whose standardised innovations are `noise`."""
         inputs = torch.addcmul(self.intercept, self.scale, noise).unbind(-1)
         path = [inputs[0]]
         for slope, value in zip(self.slope.unbind(-1)[1:], inputs[1:], strict=True):
@@ -56,7 +56,7 @@ class GaussianChain:
         return (path - self.intercept - self.slope * pad(path, (1, -1))) / self.scale
 
     def extend(self, paths: Tensor, shape: tuple[int, int], generator: Generator) -> Tensor:
-        """`paths` (chain, path, time), drawn on to `shape`: more paths, and later times."""
+        """Extend `paths` (chain, path, time) to `shape`, by simulating new paths and times."""
         count, times = paths.shape[1:]
         noise = random.normal(paths, generator, (len(paths), *shape))
         known = self.to_standard(pad(paths, (0, shape[1] - times)))
@@ -64,7 +64,7 @@ class GaussianChain:
         return self.from_standard(noise)
 
     def halves(self) -> tuple["GaussianChain", "GaussianChain"]:
-        """Those of the first and second half of the leading axis."""
+        """Split the batch in two along its leading axis."""
         first, second = zip(*(x.chunk(2) for x in vars(self).values()), strict=True)
         return GaussianChain(*first), GaussianChain(*second)
 
@@ -95,7 +95,7 @@ class GaussianChain:
         return coupling * pad(path, (1, -1)) + pad(coupling * path, (-1, 1)) - diagonal * path
 
     def prior_score(self) -> tuple[Callable[[Tensor], Tensor], Tensor]:
-        """`score` in float32 on (chain, time, path), and the diagonal. Few times are dense."""
+        """`score` as a float32 function of (chain, time, path), and the precision's diagonal."""
         diagonal, coupling = (term.float() for term in self.precision())
         if diagonal.shape[-1] <= DENSE_TIMES:
             return partial(torch.bmm, -self.dense_precision()[:, 0].float()), diagonal.mT
@@ -125,9 +125,9 @@ class GaussianChain:
 def random_walk_through(
     values: Tensor, known: np.ndarray, points: np.ndarray, generator: Generator
 ) -> Tensor:
-    """(chain, point): a Brownian motion that has `values` (chain, known) at those of the `points`.
+    """(chain, point): Brownian motion conditioned on `values` (chain, known) at `points[known]`.
 
-    Its variance is drawn given the steps between them, which must be in order.
+    Those must be increasing. The variance is drawn from its posterior given the increments.
     """
     gaps, order = values.new_tensor(np.diff(points[known])), np.argsort(points)
     squares = (values.diff().square() / gaps).sum(1, keepdim=True)
@@ -135,6 +135,6 @@ def random_walk_through(
     lengths = values.new_tensor(np.diff(points[order], prepend=points.min()))
     deviations = (variance * lengths).sqrt()
     free = (deviations * random.normal(deviations, generator)).cumsum(1)[:, np.argsort(order)]
-    # A free path, plus the interpolation of what it misses by, is one conditioned on the values.
+    # Conditioning by kriging: add to an unconditional path the interpolation of its residuals.
     misses = (values - free[:, known]).cpu().numpy()
     return free + values.new_tensor(np.stack([np.interp(points, points[known], x) for x in misses]))

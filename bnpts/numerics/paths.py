@@ -27,10 +27,10 @@ class PathLaw(Protocol):
     def halves(self) -> tuple[Self, Self]: ...
 
     def given(self, sites: Sites) -> Self:
-        """About this law, which must have mean zero, times `sites`."""
+        """This zero-mean law times `sites`, normalised. It may be approximate."""
 
     def prior_score(self) -> tuple[Callable[[Tensor], Tensor], Tensor]:
-        """In float32 and on (chain, position, path): its score, and its precision's diagonal."""
+        """A float32 score function on (chain, position, path), and the precision's diagonal."""
 
 
 class DensePaths(Gaussian):
@@ -57,12 +57,12 @@ class DensePaths(Gaussian):
 
 @dataclass(frozen=True)
 class FieldPaths:
-    """Positions are (time, area), flattened. In `basis`, `size * path` is independent chains.
+    """A field on (time, area), flattened. `size * path` has independent Markov modes in `basis`.
 
     Args:
-        modes: those chains, which broadcast to (chain, path, mode, time).
+        modes: their laws, which broadcast to (chain, path, mode, time).
         basis: (area, mode), orthonormal.
-        size: (chain, 1, 1, area).
+        size: (chain, 1, 1, area), the standard deviations that scale each area to unit variance.
     """
 
     modes: GaussianChain
@@ -90,7 +90,7 @@ class FieldPaths:
         return first, second
 
     def given(self, sites: Sites) -> "FieldPaths":
-        """With each time's precisions evened out over the areas, the modes stay independent."""
+        """Averages each time's site precisions over the areas, so the modes stay independent."""
         shift = self._rotate(self._by_area(sites.shift) / self.size)
         precision = (self._by_area(sites.precision) / self.size.square()).mean(3)[:, :, None]
         modes = self.modes.given(Sites(precision.expand_as(shift), shift))

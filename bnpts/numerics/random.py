@@ -9,8 +9,8 @@ from bnpts.numerics.indexing import accumulate, take
 from bnpts.numerics.logspace import exponentiate
 
 FLOOR = 80
-"""Masses are raised to exp(-FLOOR) of the largest. That vanishes in rounding beside 1e-16, the
-lowest point that a draw looks up, so a mass of zero is never picked, even in float64."""
+"""Masses are floored at exp(-FLOOR) of the largest. That is far below 1e-16, the smallest uniform
+at which a draw inverts the CDF, so a mass of zero is never picked, even in float64."""
 
 
 def seeded(seed: int | None, device: torch.device | str = "cpu") -> Generator:
@@ -32,9 +32,9 @@ def normal(like: Tensor, generator: Generator, shape: Sequence[int] | None = Non
 
 
 def overrelax(noise: Tensor, generator: Generator, correlation: float = -0.9) -> Tensor:
-    """A standard Normal across zero from `noise` (Adler, 1981).
+    """Overrelaxation: a standard Normal negatively correlated with `noise` (Adler, 1981).
 
-    A Gibbs block that lands on the far side of its mean keeps going the way the chain was going.
+    It suppresses the random walk of Gibbs steps on strongly correlated blocks.
     """
     return correlation * noise + (1 - correlation**2) ** 0.5 * normal(noise, generator)
 
@@ -57,7 +57,7 @@ def log_beta(a: Tensor, b: Tensor, generator: Generator) -> tuple[Tensor, Tensor
 
 
 def poisson(mean: Tensor, generator: Generator) -> Tensor:
-    """Counts, NaN where the mean is. Beyond 1e17 PyTorch's would overflow."""
+    """Poisson counts, NaN for a NaN mean. Means are capped at 1e17, or PyTorch would overflow."""
     return torch.poisson(mean.nan_to_num().clamp(max=1e17), generator).where(~mean.isnan(), mean)
 
 
@@ -76,9 +76,9 @@ def categorical(log_mass: Tensor, dim: int, generator: Generator) -> tuple[Tenso
 
 
 def antithetic(log_mass: Tensor, index: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
-    """`categorical` along axis 1, from the mirror image of a uniform that gives `index`.
+    """`categorical` along axis 1, by inverting the CDF at 1 - u, for a uniform u given `index`.
 
-    It keeps the law of `index`, and changes it more often than an independent draw.
+    It leaves the law invariant, and changes `index` more often than an independent draw.
     """
     mass, peak = exponentiate(log_mass, 1, FLOOR)
     own = mass.gather(1, index[:, None])[:, 0]
@@ -96,9 +96,9 @@ def accept(log_ratio: Tensor, generator: Generator) -> Tensor:
 
 
 def far_apart(points: Tensor, count: int, generator: Generator) -> Tensor:
-    """(chain, count) of `points` (chain, point, axis), each far from those before, as in k-means++.
+    """(chain, count) indices of `points` (chain, point, axis), by k-means++ seeding.
 
-    So neither the bulk nor a distant handful goes without one.
+    They cover both the bulk and small distant groups.
     """
     picks, distance = [], torch.full_like(points[..., 0], 1e300)
     for _ in range(count):

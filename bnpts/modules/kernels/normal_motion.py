@@ -1,4 +1,4 @@
-"""Normal atoms that move along with the weights in a Hamiltonian step, guided by a few rows."""
+"""Leapfrog steps for Normal atoms, within the weights' Hamiltonian step, on binned data."""
 
 import numpy as np
 import torch
@@ -19,9 +19,9 @@ PRIOR_ROWS = 20
 
 
 class Knots(Buffered):
-    """A few `rows` that stand for all, so that a leapfrog step costs no more on a large table.
+    """Representative `rows` at which gradients are evaluated, which keeps leapfrog steps cheap.
 
-    Each row counts towards its `neighbours` among them, by its `shares`: both are (any, row).
+    Each row is interpolated from its `neighbours` knots with weights `shares`, both (3 or 1, row).
     """
 
     rows: Tensor
@@ -35,7 +35,7 @@ class Knots(Buffered):
         self.keep(rows=rows, neighbours=neighbours, shares=shares)
 
     def counts(self, group: Tensor, groups: int) -> Tensor:
-        """(group, knot)."""
+        """(group, knot): the total interpolation weight of each group's rows at each knot."""
         cells = torch.add(self.neighbours, group, alpha=len(self.rows)).flatten()
         return (
             sum_by(self.shares.view(1, -1), cells, groups * len(self.rows)).view(groups, -1).float()
@@ -43,11 +43,11 @@ class Knots(Buffered):
 
 
 class NormalMotion:
-    """Each atom's location and log inverse width, in float32 and in units of the data's spread.
+    """Each atom's location and log(1 / sd), in float32 and in units of the data's spread.
 
-    An atom's steps scale with its posterior's: inversely to the root of its size, and for its
-    location with its width too. A coordinate's scale never depends on that coordinate, so every
-    shift keeps volume.
+    Step sizes follow the posterior standard deviations: 1 / sqrt(cluster size), times the atom's sd
+    for its location. A coordinate's step size never depends on that coordinate, so every update
+    preserves volume.
     """
 
     def __init__(
@@ -64,7 +64,7 @@ class NormalMotion:
         self.state, self.base, self.spread, self.step = state, base, spread, step
         self.counts, self.sizes = counts, counts.sum(1, keepdim=True)
         (locations, precisions), law = (state[name][..., None] for name in base.names), base.law
-        # The base measure acts on a location as would a knot at its mean.
+        # The location's prior acts as one more observation, at the base measure's mean.
         places = torch.cat([knots, law.mean.expand(len(knots), 1)], 1)[:, None]
         self.gaps = ((places - locations) / spread).float()
         self.first = (0.5 * (precisions * spread**2).log()).float()

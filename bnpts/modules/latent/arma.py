@@ -23,7 +23,7 @@ NUGGET = 1e-9
 class ARMA(Process):
     """ARMA(p, q), scaled to unit variance.
 
-    Each side is given by partial autocorrelations (Jones, 1987). Any in (-1, 1) make a stationary,
+    AR and MA are set by partial autocorrelations (Jones, 1987). Any in (-1, 1) give a stationary,
     invertible process, and with one lag they are the coefficients themselves, as in
     `eps[t] = ar_1 eps[t-1] + e[t] + ma_1 e[t-1]`.
 
@@ -58,7 +58,7 @@ class ARMA(Process):
         return 7 * self.times
 
     def autocorrelation(self, state: State) -> Tensor:
-        """(chain, lag): that of the AR part, passed through the moving average."""
+        """(chain, lag): the AR part's autocorrelation, filtered by the moving average."""
         one, q = torch.ones_like(self.scalars()[0](state))[:, None], len(self.ma)
         pure = _levinson([scalar(state)[:, None] for scalar in self.ar], one, self.times + q)[1]
         weights = torch.cat([one, -_levinson([-x(state)[:, None] for x in self.ma], one, 0)[0]], 1)
@@ -95,7 +95,7 @@ class ARMA(Process):
 
 
 def _levinson(partials: list[Tensor], one: Tensor, lags: int) -> tuple[Tensor, Tensor]:
-    """An autoregression's (chain, lag) coefficients, and its correlations from lag 0."""
+    """Durbin-Levinson: the (chain, lag) AR coefficients, and the autocorrelations from lag 0."""
     coefficients, correlations, variance = one[:, :0], one, one
     for lag in range(max(lags - 1, len(partials))):
         latest = correlations[:, correlations.shape[1] - coefficients.shape[1] :].flip(1)

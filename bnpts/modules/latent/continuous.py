@@ -48,7 +48,7 @@ class ContinuousTime(Process):
         return self.memory.start(chains, generator, self.gap, 3 * self.span)
 
     def forward(self, state: State) -> GaussianChain:
-        """In order of time, which new times between the fitted ones are not."""
+        """The chain over sorted times. Positions differ in order if new times lie between old."""
         decay = self.gaps / self.memory(state)[:, None, None]
         scale = pad((-torch.expm1(-2 * decay)).sqrt(), (1, 0), value=1.0)
         return GaussianChain(pad((-decay).exp(), (1, 0)), decay.new_zeros(self.times), scale)

@@ -14,16 +14,16 @@ from bnpts.numerics.paths import PathLaw
 
 
 class Process(Part):
-    """A Gaussian process, N(0, 1) at each position. Positions run by time, `per_time` to each."""
+    """A Gaussian process with N(0, 1) margins at positions (time, `per_time`), flattened."""
 
     clock: Literal["grid", "continuous"] | None = "grid"
     markov = True
-    """Whether its law is a `GaussianChain`, which a particle filter can follow."""
+    """Whether its prior is a `GaussianChain`, as the particle filter requires."""
     per_time = 1
     times: int
 
     def bind(self, panel: Panel, items: Panel) -> None:
-        """Learn what it needs from the table, of which `items` are fitted."""
+        """Resolve default priors from the whole table and from the fitted `items`."""
 
     def attach(self, items: Panel) -> np.ndarray:
         """Cover the fitted times and those of `items`, and return each item's position."""
@@ -32,11 +32,11 @@ class Process(Part):
         return items.times
 
     def footprint(self) -> int:
-        """The further numbers that it holds for each value of a path, if its law is dense."""
+        """Extra working memory, in numbers per path value, for a dense covariance."""
         return 0
 
     def start(self, chains: int, generator: Generator) -> State:
-        """Dispersed starting values of them."""
+        """Dispersed starting values of its hyperparameters."""
         return start_scalars(self.scalars(), chains, generator, -0.95, 0.95)
 
     def forward(self, state: State) -> PathLaw:
@@ -44,11 +44,11 @@ class Process(Part):
         raise NotImplementedError
 
     def extend(self, state: State, paths: Tensor, generator: Generator) -> Tensor:
-        """`paths`, drawn on to the positions that are attached."""
+        """Extend `paths` to the attached positions, by a draw from the conditional prior."""
         law = self(state)
         assert isinstance(law, GaussianChain)
         return law.extend(paths, (paths.shape[1], self.times), generator)
 
     def correlation(self, state: State) -> Tensor:
-        """(chain,): that of the first two times."""
+        """(chain,): the correlation between the first two times."""
         return self(state).slope[:, 0, 1]

@@ -22,7 +22,7 @@ MAX_AREAS = 4000
 
 
 class SpaceTime(AR1):
-    """Each area has its own sticks, and neighbours' are alike, so that they share clusters.
+    """Each area has its own sticks, correlated with its neighbours', so they share clusters.
 
     The correlation is that of an AR(1) in time, times that of a Leroux field over the areas,
     whose precision is `rho C + (1 - rho) I`.

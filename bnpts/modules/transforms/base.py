@@ -13,10 +13,10 @@ from bnpts.numerics.beta import logit_quantile, normal_score
 from bnpts.numerics.markov import Sites
 
 Slopes = Callable[[Tensor], tuple[Tensor, Tensor]]
-"""From float32 eps (chain, position, stick), log(1 - xi) and its derivative: quick, and rough."""
+"""Maps float32 eps (chain, position, stick) to an approximate log(1 - xi) and its derivative."""
 
 REACH, SPACING = 4.5, 0.75
-"""Of the knots that `slopes` interpolates between."""
+"""The half-range and spacing, in eps, of the knots that `slopes` interpolates between."""
 
 
 class Transform(Part):
@@ -27,13 +27,13 @@ class Transform(Part):
         raise NotImplementedError
 
     def bind(self, times: int) -> None:
-        """Check that it suits that many fitted times."""
+        """Check its arguments against the number of fitted times."""
 
     def attach(self, times: int, per_time: int) -> None:
         self.times, self.per_time = times, per_time
 
     def footprint(self) -> int:
-        """The numbers that it holds for each value of a path, to invert the Beta's CDF."""
+        """Working memory, in numbers per path value, for inverting the Beta's CDF."""
         return 380
 
     def start(self, chains: int, generator: Generator) -> State:
@@ -52,10 +52,10 @@ class Transform(Part):
         return normal_score(sticks.logit(), *self._spread(state, 1, at))[:, 0]
 
     def sites(self, state: State, taken: Tensor, passed: Tensor) -> Sites:
-        """Gaussian stand-ins for the likelihood `xi^taken (1 - xi)^passed` of each eps.
+        """Gaussian approximations to the likelihood `xi^taken (1 - xi)^passed` of each eps.
 
         One position alone gives xi ~ Beta(a + taken, b + passed). Its 16% and 84% quantiles,
-        mapped to eps, fix a Normal, and the site is that Normal over the N(0, 1) prior.
+        mapped to eps, fix a Normal, and the site is that Normal divided by the N(0, 1) prior.
         """
         low, high = self.quantiles(state, taken, passed)
         precision = (4 / (high - low).clamp(min=1e-6).square()).clamp(min=1)
@@ -63,7 +63,7 @@ class Transform(Part):
         return Sites((precision - 1) * seen, precision * (high + low) * (0.5 * seen))
 
     def quantiles(self, state: State, taken: Tensor, passed: Tensor) -> Tensor:
-        """Those two quantiles in eps, roughly, on a new first axis."""
+        """The approximate 16% and 84% quantiles of eps in `sites`, on a new first axis."""
         a, b = self._spread(state, taken.shape[1], slice(None))
         both = torch.stack([a + taken, b + passed])
         centres, variances = both.digamma(), both**-2 + (both + 0.5).reciprocal()
@@ -73,7 +73,7 @@ class Transform(Part):
         return normal_score(torch.stack([middle - reach, middle + reach]), a, b, depth=8)
 
     def slopes(self, state: State, sticks: int) -> Slopes:
-        """From parabolas through log(-log(1 - xi)) at the nearest three of a few knots."""
+        """By quadratic interpolation of log(-log(1 - xi)) through the three nearest knots."""
         a, b = (x.mT[..., None] for x in self.shapes(state, sticks))
         count = round(2 * REACH / SPACING) + 3
         knots = (torch.arange(count, dtype=a.dtype, device=a.device) - 1) * SPACING - REACH
@@ -97,7 +97,7 @@ class Transform(Part):
         return slopes
 
     def _spread(self, state: State, sticks: int, at: slice) -> tuple[Tensor, Tensor]:
-        """The shapes at those positions."""
+        """The Beta shapes a and b at the positions `at`."""
         a, b = (
             x.repeat_interleave(self.per_time, 2)[..., at] if x.shape[2] > 1 else x
             for x in self.shapes(state, sticks)

@@ -39,7 +39,7 @@ class BetaPIT(Transform):
     def quantiles(self, state: State, taken: Tensor, passed: Tensor) -> Tensor:
         alpha = self.alpha(state)[:, None, None]
         # -log(1 - xi) is a sum of Exponentials with rates c, c + 1, ..., c + taken. Integrals
-        # stand in for the sums in its moments, and Wilson and Hilferty's cube gives its quantiles.
+        # approximate the sums in its moments, and the Wilson-Hilferty formula gives its quantiles.
         c = alpha + passed
         first, near = c.reciprocal(), (c + 0.5).reciprocal()
         mean = first + torch.log1p(taken * near)

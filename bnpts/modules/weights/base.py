@@ -17,11 +17,11 @@ Truncation = int | Literal["auto"]
 FIRST_TRUNCATION = 32
 MAX_TRUNCATION = 256
 NEVER = -1e20
-"""The log of a weight of zero, which stays finite in sums and in float32."""
+"""Used for log(0), since it stays finite in sums and in float32."""
 
 
 class Weights(Part):
-    """Stick-breaking weights. Items of one group, such as a time, share theirs.
+    """Stick-breaking weights. All items in a group, such as a time, have the same weights.
 
     Args:
         truncation: the number of components, or "auto" to let warm-up grow it.
@@ -52,10 +52,10 @@ class Weights(Part):
         return self.processes * self.truncation
 
     def bind(self, panel: Panel, items: Panel) -> None:
-        """Learn what it needs from the table, and from the `items` that are fitted."""
+        """Resolve priors and labels from the whole table and from the fitted `items`."""
 
     def attach(self, items: Panel) -> None:
-        """Set `groups`, and keep each item's `group`, for those items or for new ones."""
+        """Set the number of `groups` and each item's `group`, for fitted or new items."""
         raise NotImplementedError
 
     def draw_sticks(self, state: State, chains: int, generator: Generator) -> Tensor:
@@ -71,16 +71,16 @@ class Weights(Part):
         raise NotImplementedError
 
     def moves(self) -> Moves:
-        """Its updates."""
+        """The MCMC updates of the sticks and their hyperparameters."""
         raise NotImplementedError
 
     def transport(
         self, state: State, counts: Tensor, after: Tensor, generator: Generator
     ) -> tuple[State, Tensor]:
-        """Propose sticks for when the allocations change, and with them `counts` to `after`.
+        """Propose new sticks for a swap or split-merge that changes `counts` to `after`.
 
         Returns:
-            Updates (chain, stick, ...) and each stick's (chain, stick) term of the log ratio.
+            Updates (chain, stick, ...) and each stick's (chain, stick) log acceptance ratio term.
         """
         raise NotImplementedError
 
@@ -107,13 +107,13 @@ class Weights(Part):
         return self.anchor == 0
 
     def counts(self, state: State) -> Tensor:
-        """(chain, component, group): the number of items in each."""
+        """(chain, component, group): the number of items allocated to each."""
         cells = torch.add(self.group, state[ALLOCATIONS], alpha=self.groups)
         counts = sum_by(self.anchor.new_ones(1, 1), cells, self.components * self.groups)
         return counts.view(-1, self.components, self.groups)
 
 
 def stick_counts(counts: Tensor) -> tuple[Tensor, Tensor]:
-    """The items that take each stick, and those that pass it: each (chain, stick, group)."""
+    """Each (chain, stick, group): the items in component k (taken) and beyond it (passed)."""
     running = accumulate(counts.clone(), 1)
     return counts[:, :-1], running[:, -1:] - running[:, :-1]

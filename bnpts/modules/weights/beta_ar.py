@@ -65,7 +65,7 @@ class BetaARSticks(MarkovSticks):
         return [collapsed_step(self.sticks, self.scalars(), self._given_coins)]
 
     def _shapes(self, state: State, times: int) -> tuple[Tensor, Tensor]:
-        """Those of u and v, (chain, 1, time, 2)."""
+        """The two Beta shape parameters of (u, v), each (chain, 1, time, 2)."""
         alpha, rho = (x(state)[:, None, None].expand(-1, 1, times) for x in self.scalars())
         rest = torch.cat([torch.ones_like(rho[..., :1]), 1 - rho[..., 1:]], 2)
         return torch.stack([alpha, rho], 3), torch.stack([rest, 1 - rho], 3)
@@ -85,10 +85,10 @@ class BetaARSticks(MarkovSticks):
         return Collapsed(log_evidence, draw)
 
     def _trace_back(self, state: State, generator: Generator) -> tuple[Tensor, Tensor]:
-        """Coins that make u and v conjugate, as counts of their successes and failures.
+        """Draw latent Bernoullis that make u and v conjugate. Count their successes and failures.
 
-        An item takes a stick if its u-coin fails. If not, it passes if its v-coin fails, and else
-        does as it would have one time earlier.
+        An item takes the stick if its Bernoulli(u) is 0. Otherwise it passes if its Bernoulli(v)
+        is 0, and if both are 1 the same rule is applied at the previous time.
         """
         taken, passed = stick_counts(self.counts(state))
         hidden = self.unpack(state[self.sticks])
@@ -107,7 +107,7 @@ class BetaARSticks(MarkovSticks):
 
 
 def _after(previous: Tensor | None, logits: Tensor) -> Tensor:
-    """logit u, logit v, log xi and log(1 - xi)."""
+    """One step of the recursion: logit u, logit v, log xi and log(1 - xi) on the last axis."""
     (log_u, log_v), (log_not_u, log_not_v) = (logsigmoid(x).unbind(-1) for x in (logits, -logits))
     log_take, log_leave = log_not_u, log_u
     if previous is not None:

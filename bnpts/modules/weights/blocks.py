@@ -12,11 +12,11 @@ from bnpts.numerics.indexing import columns, sum_by
 from bnpts.numerics.logspace import exponentiate
 
 FLOOR = 40
-"""Weights and densities are held above exp(-40), which keeps their products normal floats."""
+"""Weights and densities are floored at exp(-40), so that products don't underflow in float32."""
 
 
 class Blocks(Buffered):
-    """Items laid out in equal blocks of one group each, so that sums over them are matrix products.
+    """Items padded into equal blocks, each within one group, so that sums are matrix products.
 
     Args:
         group: (item,).
@@ -44,7 +44,7 @@ class Blocks(Buffered):
         self.keep(group=group, slots=slots.ravel(), filled=filled, owner=owner, sizes=sizes)
 
     def gradient(self, table: Tensor) -> Callable[[Tensor], Tensor]:
-        """From float32 weights (chain, group, component), the log likelihood's gradient in them."""
+        """The log likelihood's gradient as a function of the weights (chain, group, component)."""
         chains, components, _ = table.shape
         table = table if self.in_place else columns(table, self.slots)
         density = exponentiate(table.float(), 1, FLOOR)[0].view(chains, components, -1, self.width)

@@ -10,7 +10,7 @@ from bnpts.errors import InputError
 def alpha_prior(clusters: float, items: int, shape: float = 2.0) -> Gamma:
     """The Gamma prior under which a Dirichlet process expects `clusters` among `items` items.
 
-    For `LatentSticks`, both count within one time.
+    For `LatentSticks`, give the clusters and items at a single time.
     """
     if not 1 < clusters < items:
         raise InputError(

@@ -76,7 +76,7 @@ class DirichletSticks(Weights):
         return {self.sticks: -random.log_beta(1 + taken, alpha + passed, generator)[1]}
 
     def _log_evidence(self, state: State, counts: Tensor) -> Tensor:
-        """(chain, stick, process): log of its counts' chance, B(1 + n, alpha + m) / B(1, alpha)."""
+        """(chain, stick, process): log B(1 + taken, alpha + passed) - log B(1, alpha)."""
         taken, passed = self._stick_counts(counts)
         alpha = self.alpha(state)[:, None, None]
         return alpha.log() + log_beta_function(1 + taken, alpha + passed)

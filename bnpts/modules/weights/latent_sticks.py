@@ -115,7 +115,7 @@ class LatentSticks(Weights):
         return torch.special.log_ndtr((after - psi * before) / (1 - psi**2).sqrt()).exp()
 
     def posterior(self, state: State, counts: Tensor) -> PathPosterior:
-        """The law of the paths at the state's hyperparameters, given `counts`."""
+        """The paths' conditional posterior, given `counts` and the state's hyperparameters."""
         taken, passed = stick_counts(counts)
         prior, sites = self.process(state), self.transform.sites(state, taken, passed)
         log_sticks = partial(self.transform, state)
@@ -138,7 +138,7 @@ class LatentSticks(Weights):
         return Move({self.sticks: renewal.path[..., 0].movedim(0, -1).contiguous()}, statistics)
 
     def _turn_paths(self, state: State, generator: Generator, scale: Tensor) -> Move:
-        """Rotate each path towards a draw from the Gaussian approximation, by a random angle."""
+        """A preconditioned Crank-Nicolson step about each path's Gaussian approximation."""
         law, paths = self.posterior(state, self.counts(state)), state[self.sticks]
         jitter = random.normal(paths[..., :1], generator).exp()
         angle = (scale[:, None, None] * jitter).clamp(max=math.pi / 2)
@@ -150,9 +150,9 @@ class LatentSticks(Weights):
         return metropolis(state, {self.sticks: proposed}, gain + excess, generator)
 
     def _walk(self, scalar: Scalar, state: State, generator: Generator, scale: Tensor) -> Move:
-        """A random walk on a hyperparameter that carries the paths along.
+        """A joint Metropolis step: a random walk on a hyperparameter, and `_carry` on the paths.
 
-        It mixes almost as if they were integrated out, and unused sticks do not pin it.
+        It mixes almost as if the paths were integrated out, however many sticks are unused.
         """
         counts = self.counts(state)
         proposal, log_ratio = scalar.propose(state, generator, scale)
@@ -160,7 +160,7 @@ class LatentSticks(Weights):
         return metropolis(state, proposal | paths, log_ratio + gains.sum(1), generator)
 
     def _carry(self, state: State, proposal: State, counts: Tensor) -> tuple[State, Tensor]:
-        """Move the paths to the proposal, holding their standardised residuals fixed.
+        """Move the paths to the proposed hyperparameters, holding standardised residuals fixed.
 
         `counts` are the old and then the new, along the chain axis, so that both Gaussian
         approximations are computed as one batch.

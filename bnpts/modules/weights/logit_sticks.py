@@ -94,7 +94,7 @@ class LogitSticks(Weights):
         return {self.sticks: self._laplace(*self._trials(self.counts(state))).draw(generator)}
 
     def moves(self) -> Moves:
-        """Pólya-Gamma steps need no luck with the start, but crawl where successes are rare."""
+        """Pólya-Gamma steps work from any start, but mix slowly where successes are rare."""
         return [
             Step(self.key("sticks by Polya-Gamma"), self._augment, every=64),
             Step(self.key("sticks by Newton"), self._newton, every=2),
@@ -106,8 +106,8 @@ class LogitSticks(Weights):
     ) -> tuple[State, Tensor]:
         """Redraw the sticks whose counts change, from a Laplace approximation or from the prior.
 
-        Under separation a stick's law is the prior on a half-space, far beyond the approximation's
-        tails. The share of the prior lets a chain leave such a state.
+        Under separation a stick's posterior is about the prior on a half-space, with far heavier
+        tails than the approximation. Mixing in the prior lets a chain leave such a state.
         """
         trials, prior = (
             [self._trials(counts), self._trials(after)],
@@ -168,7 +168,7 @@ class LogitSticks(Weights):
         return log_likelihood - 0.5 * ((sticks - self.mean) @ self.factor).square().sum(2)
 
     def _laplace(self, taken: Tensor, reached: Tensor) -> Gaussian:
-        """Reweighted least squares from each stick's pooled rate: a function of the counts."""
+        """A Laplace approximation by IRLS from the pooled rates, so it depends on counts alone."""
         logits = ((taken.sum(2, keepdim=True) + 0.5) / (reached.sum(2, keepdim=True) + 1)).logit()
         for remaining in reversed(range(NEWTON_STEPS)):
             residual, weights = _working(logits, taken, reached)
@@ -179,9 +179,9 @@ class LogitSticks(Weights):
     def _walk(
         self, items: Items, table: Table, state: State, generator: Generator, scale: Tensor
     ) -> Move:
-        """A random walk on each stick in turn, in steps of very mixed sizes.
+        """Collapsed random-walk Metropolis on each stick in turn, with log-Normal step sizes.
 
-        Given the allocations, a boundary that separates two clusters cannot pass a single item.
+        Given the allocations, a boundary that separates two clusters could not cross any item.
         """
         sticks, density = (
             state[self.sticks],
@@ -196,8 +196,8 @@ class LogitSticks(Weights):
         log_priors = Gaussian(self.mean, self.factor).log_density(both)
         logits = both @ self.z.T
         taken, left = logits.sigmoid() * density[:, :-1], (-logits).sigmoid()
-        # An item's density is what the sticks before k give it, plus its chance of reaching k
-        # times its density from there on. The latter is built first, from the end.
+        # An item's mixture density is the terms before k, plus P(reaching k) times its density
+        # given that it reaches k. The last factor comes from a backward recursion.
         onward = [density[:, -1]]
         for k in range(sticks.shape[1] - 1, 0, -1):
             onward.append(torch.addcmul(taken[0, :, k], left[0, :, k], onward[-1]))
@@ -236,7 +236,7 @@ class LogitSticks(Weights):
 
 
 def _working(logits: Tensor, taken: Tensor, reached: Tensor) -> tuple[Tensor, Tensor]:
-    """The logistic log likelihood's slope and curvature in each logit."""
+    """The logistic log likelihood's score and information in each logit."""
     chance = logits.sigmoid()
     expected = reached * chance
     curvature = expected * chance.neg_().add_(1)

@@ -1,4 +1,4 @@
-"""Sticks that are Markov chains of any kind, known only by how to simulate them."""
+"""Sticks that follow any Markov chain whose transitions can be simulated."""
 
 from dataclasses import dataclass
 
@@ -17,14 +17,14 @@ PARTICLES = 24
 
 
 class MarkovSticks(Weights):
-    """A subclass moves a stick's hidden values (..., value) on by one time, and reads xi off them.
+    """A subclass simulates a stick's latent state (..., value) one step, and maps that state to xi.
 
-    From that alone, particle filters give its start and carry it through swaps and splits.
+    Bootstrap particle filters then give starting values, and proposals for swaps and split-merge.
     """
 
     clock = "grid"
     moves_in_time = True
-    swap_every = 8  # each takes two filters
+    swap_every = 8  # a swap runs two particle filters
 
     def attach(self, items: Panel) -> None:
         items.grid_size(type(self).__name__)
@@ -37,7 +37,7 @@ class MarkovSticks(Weights):
     def advance(
         self, state: State, previous: Tensor | None, shape: torch.Size, generator: Generator
     ) -> Tensor:
-        """(*shape, value), where `shape` ends in (chain, stick). At first `previous` is None."""
+        """Draw the next state (..., chain, stick, value), or the first if `previous` is None."""
         raise NotImplementedError
 
     def read(self, state: State, hidden: Tensor) -> tuple[Tensor, Tensor]:
@@ -45,7 +45,7 @@ class MarkovSticks(Weights):
         raise NotImplementedError
 
     def unpack(self, sticks: Tensor) -> Tensor:
-        """The hidden values (time, chain, stick, value) of the state's sticks."""
+        """The latent states (time, chain, stick, value), from the sticks as they are stored."""
         raise NotImplementedError
 
     def pack(self, hidden: Tensor) -> Tensor:
@@ -70,7 +70,7 @@ class MarkovSticks(Weights):
     def transport(
         self, state: State, counts: Tensor, after: Tensor, generator: Generator
     ) -> tuple[State, Tensor]:
-        """Particle marginal Metropolis: the old evidence's filter holds the old path."""
+        """Particle marginal Metropolis-Hastings. The old filter is conditioned on the old path."""
         old = self._filter(state, counts, generator, self.unpack(state[self.sticks]))
         new = self._filter(state, after, generator)
         gain = new.log_marginal_likelihood - old.log_marginal_likelihood
@@ -96,7 +96,7 @@ class MarkovSticks(Weights):
 
 @dataclass(frozen=True)
 class _Target:
-    """A bootstrap filter's view of the sticks, given how many items take and pass each."""
+    """The bootstrap filter's target: the sticks, given how many items take and pass each."""
 
     weights: MarkovSticks
     state: State

@@ -1,4 +1,4 @@
-"""Dirichlet processes of each time's own, with or without one that all times share."""
+"""A Dirichlet process for each time, with or without one that all times share."""
 
 import numpy as np
 import torch
@@ -23,9 +23,9 @@ FIRST_TRUNCATION = 12
 
 
 class IndependentDPs(DirichletSticks):
-    """Each time has its own DP, atoms and all. Times meet only in alpha and the kernel's base.
+    """Each time has a DP with its own atoms. Times share only alpha and the base measure.
 
-    Every time's process has `truncation` components, and one more stands for all new times.
+    Each process has `truncation` components. One extra process serves all new times.
     """
 
     moves_in_time = True
@@ -47,7 +47,7 @@ class IndependentDPs(DirichletSticks):
         self.keep(group=np.minimum(items.times, self.groups - 1))
 
     def log_shares(self, state: State) -> Tensor:
-        """The log of each process's share, which broadcasts to (chain, process, group)."""
+        """Each process's log mixing proportion, which broadcasts to (chain, process, group)."""
         return NEVER * (1 - torch.eye(self.groups, dtype=torch.float64, device=self.anchor.device))
 
     def forward(self, state: State) -> Tensor:
@@ -84,7 +84,7 @@ class SharedPlusOwn(IndependentDPs):
         self.supports[self.share] = constraints.unit_interval
 
     def log_shares(self, state: State) -> Tensor:
-        # No fitted item has a new time, whose share only `project` draws.
+        # A placeholder for new times' share, which `project` draws and no fitted item uses.
         share = pad(state[self.share], (0, self.groups - state[self.share].shape[1]), value=0.5)
         own = super().log_shares(state) + torch.log1p(-share)[:, None]
         return torch.cat([own, share.log()[:, None]], 1)

@@ -1,4 +1,4 @@
-"""The law of the sticks' paths given the allocations."""
+"""The conditional posterior of the sticks' paths, given the allocations."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from bnpts.numerics.paths import PathLaw
 
 
 class ChainDynamics:
-    """A Gaussian chain (chain, stick, time) that moves particles (particle, chain, stick, 1)."""
+    """A `GaussianChain` as a particle filter's proposal, on (particle, chain, stick, 1)."""
 
     def __init__(self, chain: GaussianChain) -> None:
         self.slope, self.intercept, self.scale = (
@@ -37,10 +37,10 @@ class ChainDynamics:
 
 @dataclass(frozen=True)
 class PathPosterior:
-    """Each stick's path, with its Gaussian `approximation`: the prior times the sites.
+    """The paths' posterior, and its Gaussian `approximation`: the prior times Gaussian `sites`.
 
-    Given the allocations, sticks are independent, and a stick sees only how many items take it
-    and how many pass it. All tensors are (chain, stick, time).
+    Given the allocations, sticks are independent, and a stick's likelihood at each time is
+    `xi^taken (1 - xi)^passed`. All tensors are (chain, stick, time).
     """
 
     prior: PathLaw
@@ -55,7 +55,7 @@ class PathPosterior:
         return torch.addcmul(self.taken[..., times] * log_take, self.passed[..., times], log_leave)
 
     def log_standardised(self, paths: Tensor) -> Tensor:
-        """(chain, stick): the joint log density of the approximation's standardised residuals."""
+        """(chain, stick): the log joint density, with the Jacobian to standardised residuals."""
         log_joint = self.prior.log_density(paths) + self.log_likelihood(paths).sum(-1)
         return log_joint + self.approximation.log_determinant()
 
@@ -63,8 +63,8 @@ class PathPosterior:
 class PathTarget:
     """A `PathPosterior` as a target for a particle filter.
 
-    The approximation includes every time's site, so a particle's weight is only the error of the
-    current site, and very few particles suffice.
+    The proposal is the Gaussian approximation given all times. A particle's weight is then only
+    the current likelihood over its Gaussian site, and very few particles suffice.
     """
 
     def __init__(self, posterior: PathPosterior) -> None:

@@ -21,7 +21,7 @@ from bnpts.numerics.markov import GaussianChain
 class SquaredGaussianSticks(MarkovSticks):
     """`1 - xi[t] = exp(-(zeta^2 + eta[t]^2) / (2 alpha))`, with eta a unit-variance AR(1).
 
-    zeta ~ N(0, 1) lasts through time, so the sticks are correlated even at psi = 0 (DeYoreo and
+    zeta ~ N(0, 1) is constant in time, so the sticks are correlated even at psi = 0 (DeYoreo and
     Kottas, 2018). The state holds zeta and then eta, (chain, stick, 1 + time).
 
     Args:
@@ -80,7 +80,7 @@ class SquaredGaussianSticks(MarkovSticks):
         return counts[0] * log_take + counts[1] * log_leave
 
     def _update_times(self, state: State, generator: Generator) -> Move:
-        """At even or odd times: a step towards a prior draw, or a change of sign."""
+        """Metropolis on eta at all even or all odd times, by a random walk or a change of sign."""
         sticks, counts = state[self.sticks], stick_counts(self.counts(state))
         diagonal, coupling = self._law(state).precision()
         mean = sticks + GaussianChain.score(sticks, diagonal, coupling) / diagonal
@@ -99,7 +99,7 @@ class SquaredGaussianSticks(MarkovSticks):
         return metropolis(state, {self.sticks: new}, there - here, generator)
 
     def _update_zeta(self, state: State, generator: Generator) -> Move:
-        """A random walk that leaves either eta or, by turning each (zeta, eta), xi as it is."""
+        """A random walk on zeta, holding fixed either eta or `zeta^2 + eta^2`, and so xi."""
         sticks, counts = state[self.sticks], stick_counts(self.counts(state))
         zeta, eta = sticks[..., :1], sticks[..., 1:]
         size, turn = random.uniform(zeta, generator, (2, *zeta.shape))
@@ -111,7 +111,7 @@ class SquaredGaussianSticks(MarkovSticks):
         return metropolis(state, proposal, there - here + (eta / moved).log().sum(2), generator)
 
     def _walk(self, scalar: Scalar, state: State, generator: Generator, scale: Tensor) -> Move:
-        """Sticks in use keep their xi. The others keep their innovations, and so don't pin it."""
+        """Update a hyperparameter, holding occupied sticks' xi and empty ones' innovations."""
         sticks, counts = state[self.sticks], stick_counts(self.counts(state))
         proposal, log_ratio = scalar.propose(state, generator, scale)
         trial, used = state | proposal, counts[0].sum(2) > 0

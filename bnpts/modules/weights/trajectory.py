@@ -1,8 +1,8 @@
 """A Hamiltonian step on the sticks' paths, with the allocations summed out.
 
 Given the allocations, overlapping clusters trade weight only by a slow random walk, a few items at
-a time. With those summed out, one trajectory can halve a cluster. Everything along the way is
-float32, and has the component or stick axis last.
+a time. With those summed out, one trajectory can halve a cluster. The leapfrog steps work in
+float32, with the component or stick axis last.
 """
 
 import math
@@ -22,8 +22,8 @@ from bnpts.modules.weights.blocks import FLOOR, Blocks
 from bnpts.numerics import random
 
 LEAPS = 2.0
-"""Leapfrog steps, over the square root of a time's rows. The slowest directions have a scale near 1
-however many the rows, and the fastest shrink with that root."""
+"""A trajectory has LEAPS sqrt(n) leapfrog steps, for n rows a time. The posterior's widest
+directions have a scale near 1 whatever n, and its narrowest shrink as 1 / sqrt(n)."""
 MOST_LEAPS = 32
 MOST_LEAPS_WITH_ATOMS = 128
 FEWEST_LEAPS_OF_FIELD = 8
@@ -31,7 +31,7 @@ FEWEST_LEAPS_OF_FIELD = 8
 
 @dataclass(frozen=True)
 class PathTrajectory:
-    """For the paths in the state's `entry`."""
+    """The Hamiltonian proposal for the paths in `state[entry]`."""
 
     entry: str
     process: Process
@@ -43,7 +43,7 @@ class PathTrajectory:
     ) -> Proposal:
         """The atoms move too, if the kernel can move them."""
         blocks, prior, paths = self.blocks, self.process(state), state[self.entry]
-        # Jittered, so that no trajectory keeps returning to its start.
+        # The step size is jittered to avoid periodic trajectories.
         step = (scale * (0.5 + random.uniform(scale, generator))).float()[:, None, None]
         atoms = items.moving_atoms(state, blocks.group, len(blocks.sizes), step, generator)
         in_weights = atoms.advance if atoms else blocks.gradient(table(slice(None)))
@@ -72,10 +72,10 @@ class PathTrajectory:
 def through_sticks(
     in_weights: Callable[[Tensor], Tensor], components: int, like: Tensor
 ) -> Callable[[Tensor], Tensor]:
-    """From a gradient in the weights (chain, group, component), that in log(1 - xi)."""
+    """The chain rule, from a gradient in weights (chain, group, component) to log(1 - xi)."""
     before = like.new_ones(components - 1, components).triu(1)
     own = torch.eye(components, dtype=like.dtype, device=like.device)
-    # A weight is what is left before its stick, less what is left after.
+    # A weight is the stick length remaining before its break, less that remaining after.
     takes = own - pad(own, (0, 0, 1, -1))
     before_back, takes_back = before.T, takes.T
 

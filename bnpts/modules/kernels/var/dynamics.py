@@ -1,4 +1,4 @@
-"""The VAR's parameters, their priors, and the visits that it is fitted to."""
+"""The VAR's parameters and priors, and the arrangement of a table into visits."""
 
 import itertools
 from collections.abc import Sequence

@@ -58,7 +58,7 @@ class FirstVisit(Part):
         return log_unseen(first - mean, inverse(covariance)[:, None], (~seen).to(mean.dtype))
 
     def log_density(self, state: State, first: Tensor) -> Tensor:
-        """(chain,), of all cells."""
+        """(chain,): the log density of the complete first visits."""
         mean, covariance = self(state)
         return Gaussian(mean, cholesky(inverse(covariance))[:, None]).log_density(first).sum(1)
 

@@ -10,11 +10,11 @@ from bnpts.numerics.gaussian import Gaussian
 
 
 class Gaps(Buffered):
-    """Runs of missing cells that are within a lag of each other, padded to the same number.
+    """Runs of missing cells that the lags link together, padded to a common length.
 
     Given the cells around them, runs are independent. `cells` (run, slot) are positions in the
     flattened (row, response) values, and `real` marks those that are not padding. Each pair of
-    missing cells in one visit's window adds an `entry` of its item's form at a `target`.
+    missing cells among a visit and its lags adds `forms[entry]` to the run's `precision[target]`.
     """
 
     cells: Tensor
@@ -66,11 +66,11 @@ class Gaps(Buffered):
         return [cls(runs, visits, window, item, missing.shape[1]) for runs in groups.values()]
 
     def forward(self, forms: Tensor, first: Tensor, allocations: Tensor, score: Tensor) -> Gaussian:
-        """The law of the change (chain, run, slot) from the present values.
+        """The full conditional of the missing cells (chain, run, slot), less their current values.
 
         Args:
-            forms: (chain, component, cell, cell), the precision that a visit gives its window.
-            first: (chain, response, response), that of a first visit.
+            forms: (chain, component, cell, cell), a transition's precision on a visit and its lags.
+            first: (chain, response, response), the precision of a first visit.
             score: (chain, row, response), the log density's gradient at the present values.
         """
         padding = torch.diag_embed(~self.real).to(score.dtype)

@@ -59,8 +59,8 @@ class VARMoves:
             2, picks, 1.0
         )
         state |= self.atom_posterior(state, responsibilities).draw(generator)
-        # Pooled effects absorb differences between clusters. Under equal weights the clusters
-        # survive until the effects have let go.
+        # The pooled fit's effects absorb differences between clusters. A few sweeps with equal
+        # weights keep the clusters occupied while the effects adjust.
         for _ in range(10):
             state[ALLOCATIONS] = random.categorical(self.data(state), 1, generator)[0]
             for move in (redraw, self.noise):
@@ -82,14 +82,14 @@ class VARMoves:
     def dynamics(self, state: State, generator: Generator, overrelax: bool = True) -> Move:
         """The effects with the atoms integrated out (a Schur complement), and then the atoms.
 
-        Lags and effects explain much the same, so each would crawl given the other.
+        Lags and covariates are nearly collinear, so separate Gibbs steps would mix slowly.
         """
         kernel, (size, width) = self.kernel, self.kernel.base.centre.shape
         x, renew = slice(size + width, None), random.overrelax if overrelax else random.normal
         totals = self._totals(state, self.data.members(state))
         precision, shift, coupling = self._atom_terms(state, totals)
         atoms = Gaussian.from_information(precision, shift)
-        # Given effects b, an atom's standard noise is `atoms.to_standard(atom) + half @ b`.
+        # Given effects b, an atom standardises to `atoms.to_standard(atom) + half @ b`.
         half = solve(atoms.factor, coupling).flatten(1, 2)
         effects, updates = self.data.regressions(state).mT.flatten(1), {}
         standard = atoms.to_standard(state[kernel.dynamics].flatten(2)).flatten(1)
@@ -114,7 +114,7 @@ class VARMoves:
         return Move({kernel.covariance: law.draw(squares.shape[:1], generator)})
 
     def base(self, state: State, generator: Generator) -> Move:
-        """The hierarchy given the atoms in use, with the others integrated out and then redrawn."""
+        """Draw the base's mean and covariance given the occupied atoms, then the empty atoms."""
         kernel, used = self.kernel, self.data.members(state).amax(2, keepdim=True)
         atoms = state[kernel.dynamics]
         prior = kernel.base.hierarchy()
@@ -132,12 +132,12 @@ class VARMoves:
         return Move(self.kernel.first_visit.update(first, len(state[ALLOCATIONS]), generator))
 
     def _totals(self, state: State, responsibilities: Tensor) -> Tensor:
-        """(chain, component, column, column)."""
+        """(chain, component, column, column): each cluster's sums of squares and products."""
         products = state[self.data.products]
         return (responsibilities @ products.flatten(2).squeeze(0)).unflatten(2, products.shape[2:])
 
     def _atom_terms(self, state: State, totals: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Each atom's precision and shift at zero effects, and its precision with the effects."""
+        """Each atom's precision, precision times mean at zero effects, and cross-precision."""
         kernel, (size, width) = self.kernel, self.kernel.base.centre.shape
         noise, prior = (
             inverse(state[name])[:, None] for name in (kernel.covariance, kernel.base_covariance)

@@ -53,7 +53,7 @@ class NormalInverseWishart(InverseWishart):
     Args:
         mean: a matrix like Phi, or one for its first lag, or a number for that multiple of the
             identity. The rest is then zero.
-        mean_precision: by default low enough that each entry of Phi00 is free to be 0.6 off.
+        mean_precision: by default low enough to give Phi00's entries an sd of 0.6 or more.
         scale: by default, each lag moves a response by about 0.2 of its standard deviation more
             in one cluster than in another.
     """
@@ -85,7 +85,7 @@ class NormalInverseWishart(InverseWishart):
         self.keep(centre=np.pad(1.0 * centre, [(0, 0), (0, shape[1] - centre.shape[1])]))
 
     def hierarchy(self) -> RegressionLaw:
-        """As a regression of the atoms on an intercept."""
+        """The prior of (Phi00, V0), as a conjugate regression of the atoms on an intercept."""
         return RegressionLaw(
             self.centre.view(1, -1), (self.anchor + self.mean_precision).view(1, 1), self()
         )

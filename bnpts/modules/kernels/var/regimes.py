@@ -1,9 +1,9 @@
-"""The regimes of visits that missing responses tie together, with those responses integrated out.
+"""Draw the regimes of visits linked by missing responses, with those responses integrated out.
 
 Given its regimes a subject is linear and Gaussian, so each sequence of regimes has a Kalman filter.
-A stretch of n visits has K^n sequences. They are all followed while they are few. Beyond that, the
+A stretch of n visits has K^n sequences. All are enumerated while they are few. Beyond that, the
 likely ones are kept and the rest are sampled: Fearnhead and Clifford's (2003) discrete filter.
-Where a visit is so unexpected that one of those dropped might matter, it is done again with more.
+If a dropped sequence might have dominated the next visit, the filter is rerun with more particles.
 """
 
 from collections.abc import Iterator
@@ -23,16 +23,16 @@ from bnpts.numerics.logspace import log_normal
 from bnpts.smc.resampling import prune
 
 FEWEST, MOST = 32, 1024
-"""Of the sequences that at first go on from one visit to the next."""
+"""Bounds on the number of regime sequences that the first pass keeps at each visit."""
 WORK = 10_000
-"""The Kalman steps a draw of the parameters, up to which more than the fewest are afforded."""
+"""The budget of Kalman steps per parameter draw, which sets that number within its bounds."""
 RETRY = 4096
-"""The most sequences times visits with which a doubtful stretch is filtered again."""
+"""The limit on sequences times visits when a `doubtful` stretch is filtered again."""
 PIECE = 1_000_000
 
 
 class Filtered(NamedTuple):
-    """What was found in some stretches.
+    """The filter's output for a batch of stretches.
 
     Args:
         regimes: (stretch, visit), drawn given all that was observed.
@@ -50,8 +50,8 @@ def complete_switching(
 ) -> tuple[State, Tensor]:
     """Regimes with the missing cells integrated out, and then those cells given the regimes.
 
-    Summed over components, the table is each visit's likelihood given what was observed before it.
-    Its shares are the regimes' chances given the cells so drawn, and so given later visits too.
+    Summed over components, the table is each visit's one-step predictive density. Normalised, it
+    is the regimes' probabilities given the imputed cells, and so given later visits too.
     """
     log_joint = log_weights + data(state)
     state[ALLOCATIONS] = random.categorical(log_joint, 1, generator)[0]
@@ -62,7 +62,7 @@ def complete_switching(
         state[ALLOCATIONS][where], log_predictive[where] = found.regimes, found.log_predictive
     state |= data.impute(state, generator)
     log_joint = (log_weights + data(state)).log_softmax(1) + log_predictive[:, None]
-    # A missed visit's likelihood is 1 to the last digit, or scores would fit a tail to rounding.
+    # A missed visit's likelihood must be exactly 1, or PSIS would fit a tail to rounding errors.
     missed = ~data.seen[data.series.later].any(1)
     return state, log_joint.where(~missed, data.members(state).log())
 
@@ -70,7 +70,7 @@ def complete_switching(
 def filter_stretches(
     data: Transitions, state: State, log_weights: Tensor, generator: Generator
 ) -> Iterator[tuple[tuple[Tensor, Tensor], Filtered]]:
-    """Pieces, each with its index into (chain, item). A later piece overrules an earlier one."""
+    """Yield (chain, item) indices and their output, in batches. Reruns replace earlier output."""
     (chains, components), groups = log_weights.shape[:2], _stretches(data)
     deep = sum(rows[:, 2:].numel() for rows in groups)
     at_first = max(components, int(np.clip(WORK // (components * deep + 1), FEWEST, MOST)))
@@ -89,7 +89,7 @@ def filter_stretches(
 
 
 def _at_once(data: Transitions, kept: int, visits: int) -> int:
-    """How many stretches make a piece."""
+    """How many stretches to filter in one batch."""
     sequences, size = min(kept, data.kernel.components ** (visits - 1)), len(data.kernel.responses)
     cells = size * (data.kernel.lags + 1)
     return max(1, PIECE // (sequences * cells * (data.kernel.components * size + cells)))
@@ -112,7 +112,7 @@ class Belief(NamedTuple):
     covariance: Tensor
 
     def observe(self, y: Tensor, seen: Tensor) -> tuple["Belief", Tensor]:
-        """Given those leading cells `y` (stretch, response) that are `seen`, and their log density.
+        """The Kalman update on the `seen` cells of `y` (stretch, response), and their log density.
 
         One cell at a time needs no factorisation, which is slow on millions of tiny matrices.
         """
@@ -133,7 +133,7 @@ class Belief(NamedTuple):
 
 @dataclass(frozen=True)
 class Stretches:
-    """Those with `rows` (stretch, visit), each under the parameters of its own `chain`."""
+    """Runs of linked visits `rows` (stretch, visit), each under the parameters of its `chain`."""
 
     data: Transitions
     state: State
@@ -172,7 +172,7 @@ class Stretches:
         return Filtered(sequences[:, 0], log_predictive, doubtful)
 
     def _log_peaks(self) -> Tensor:
-        """(stretch, visit): the highest density that any sequence could give, the noise's own."""
+        """(stretch, visit): a bound on the log predictive density, the noise's at its mode."""
         y, seen = (x[self.rows].flatten(0, 1) for x in (self.data.y[0], self.data.seen))
         noise = self.state[self.data.kernel.covariance][
             self.chain.repeat_interleave(self.rows.shape[1])
@@ -180,7 +180,7 @@ class Stretches:
         return Belief(y, noise).observe(y, seen)[1].view_as(self.rows)
 
     def _first_lags(self) -> Belief:
-        """(stretch, 1, cell). Only a first visit's can be missing, and it stands for every lag."""
+        """(stretch, 1, cell): the initial lags. Only a first visit, filling all lags, has gaps."""
         data, rows, lags = self.data, self.rows[:, 0], self.data.kernel.lags
         y, before = data.y[0], data.series.window[rows, 1:]
         subject = torch.searchsorted(data.series.first, rows - 1, right=True) - 1
@@ -193,7 +193,7 @@ class Stretches:
         return Belief(mean[:, None], covariance[:, None])
 
     def _forecast(self, lags: Belief, rows: Tensor) -> tuple[Belief, Tensor]:
-        """A visit under each sequence and regime, and its covariance with the lags.
+        """The Kalman prediction under each sequence and regime, and its covariance with the lags.
 
         Both lead with (stretch, sequence x regime).
         """

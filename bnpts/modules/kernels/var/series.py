@@ -1,4 +1,4 @@
-"""Where each visit stands among a VAR's rows, and the sums that stand in for the rows."""
+"""Indices of a VAR's visits and their lags, and its sufficient statistics."""
 
 import numpy as np
 import torch
@@ -60,7 +60,7 @@ class Series(Buffered):
         self.gaps: list[Gaps] = torch.nn.ModuleList(found)  # type: ignore[assignment]
 
     def regressors(self, lagged: Tensor) -> Tensor:
-        """What atoms multiply, from (chain, row, lag, response): those in a row, and any 1."""
+        """Phi's regressors: the lags (chain, row, lag, response) flattened, then any intercept."""
         return pad(lagged.flatten(2), (0, 1), value=1.0) if self.intercept else lagged.flatten(2)
 
     def lagged(self, y: Tensor, rows: Tensor) -> Tensor:

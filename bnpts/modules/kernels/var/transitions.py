@@ -74,7 +74,7 @@ class Transitions(SubjectLikelihood):
     def log_observed(self, state: State) -> Tensor:
         """Each subject's table with missing cells integrated out, given the first visit as seen.
 
-        At any filling m, `p(observed) = p(observed, m) / p(m | observed)`.
+        For any values m of the missing cells, `p(observed) = p(observed, m) / p(m | observed)`.
         """
         table, series = self(state), self.series
         if not len(series.gaps):
@@ -173,7 +173,7 @@ class Transitions(SubjectLikelihood):
         ) + x @ self.regressions(state)
 
     def _gap_laws(self, state: State) -> list[Gaussian]:
-        """For each group of gaps, the law of the change from the state's filling."""
+        """For each group of gaps, the full conditional of its cells less their current values."""
         series, y, allocations = self.series, state[self.response], state[ALLOCATIONS]
         rows, precision = series.touched, inverse(state[self.kernel.covariance])
         window, contrast = series.window[rows], self.contrast(state)
