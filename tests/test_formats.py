@@ -1,5 +1,6 @@
 """Runs that each released format saved. Never regenerate these: later releases must open them."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 import bnpts
 from bnpts.results import migration
+from tests import designs
 
 RUNS = sorted(path.parent for path in (Path(__file__).parent / "fixtures").glob("*/*/result.nc"))
 each_run = pytest.mark.parametrize("run", RUNS, ids=lambda path: f"{path.parent.name}-{path.name}")
@@ -43,9 +45,34 @@ def test_an_old_result_keeps_the_model_and_the_reading_that_it_had(tmp_path):
     model = bnpts.load(run).model
     terms = ["treatment[T.Low]", "treatment[T.None]", "share[T.20%]"]
     assert model.effects[0].terms.terms == terms
-    assert not len(model.kernel.intervals)
+    assert not len(model.likelihood.intervals)
     assert "All areas" in set(model.panel.table.region)
     assert "nurse" in model.panel.table
+
+
+@pytest.mark.parametrize(
+    ("weights", "gone", "missing", "same"),
+    [
+        (bnpts.BetaARSticks(), ["alpha", "persistence"], ["sticks"], True),
+        (designs.latent(), ["areas", "level", "stretch"], ["effects"], True),
+        (designs.latent(), ["mine"], [], False),
+        (designs.latent(), [], ["psi"], False),
+    ],
+)
+def test_an_old_run_needs_its_schedule_only_if_that_was_its_own(weights, gone, missing, same):
+    model = bnpts.Mixture(weights, designs.normal(), [bnpts.LerouxCAR(designs.EDGES)])
+    model = model.bind(model.read(designs.table(), "unit", "time", None))
+    now = model.schedule().names
+    assert migration.same_steps(model, now, [*gone, *set(now) - set(missing)]) == same
+
+
+def test_the_changelogs_kernel_opens_what_the_earlier_one_saved():
+    root = Path(__file__).parents[1]
+    code = re.search(r"```python\n(.*?)```", (root / "CHANGELOG.md").read_text(), re.S)[1]
+    exec(code, {"__name__": "waiting"})
+    run = root / "tests/fixtures/own/waiting"
+    result, expected = bnpts.load(run / "run.nc"), pd.read_csv(run / "pointwise.csv")
+    assert result.pointwise.lpml.tolist() == pytest.approx(expected.lpml, abs=1e-3)
 
 
 def test_an_old_exp10_stays_the_tenth_power_that_was_fitted():

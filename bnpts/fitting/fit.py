@@ -88,7 +88,9 @@ def fit(
         return complete(setup, run, callbacks, None, progress)
     refuse_used(out)
     with locked(out) as folder:
-        setup.save(folder / SETUP, run.batches.steps.names)
+        setup.save(
+            folder / SETUP, None if schedule is Mixture.schedule else run.batches.steps.names
+        )
         return complete(setup, run, callbacks, folder, progress)
 
 

@@ -16,7 +16,7 @@ from bnpts.fitting.sampling import begin, complete, judged
 from bnpts.fitting.setup import Setup
 from bnpts.gibbs import Callback
 from bnpts.models.mixture import Mixture
-from bnpts.modules.part import ALLOCATIONS
+from bnpts.results import migration
 from bnpts.results.files import user_path
 from bnpts.results.result import Result
 
@@ -53,6 +53,7 @@ def resume(
             setup.check_files()
         check_devices(setup.plan, executor is not None)
         run, checkpoints = begin(setup, schedule, executor), Checkpoints(path)
+        steps = steps or setup.model.schedule().names
         if not _same_steps(setup, run.batches.steps.names, steps):
             raise InputError(f"Pass the run's own `schedule`, with the steps {listing(steps, 50)}.")
         checkpoints.restore(run)
@@ -69,11 +70,7 @@ def resume(
 
 
 def _same_steps(setup: Setup, now: list[str], saved: list[str]) -> bool:
-    """In format 1 the kernel and effects had other steps, so only the rest can be compared."""
-    if setup.format > 1:
-        return now == saved
-    own = {ALLOCATIONS, *(move.name for move in setup.model.likelihood.moves())}
-    return set(now) - own <= set(saved)
+    return now == saved if setup.format > 1 else migration.same_steps(setup.model, now, saved)
 
 
 def _extend(run: Run, saved: Result | None, draws: int | None) -> None:

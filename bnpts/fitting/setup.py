@@ -40,20 +40,21 @@ class Setup:
     keep: Sequence[str]
     format: int = storage.FORMAT
 
-    def save(self, path: Path, steps: list[str]) -> None:
+    def save(self, path: Path, steps: list[str] | None) -> None:
+        """`steps` names those of a user's own schedule. The default may change between releases."""
         record = {field.name: getattr(self, field.name) for field in fields(self)[2:]}
         record |= {"plan": vars(self.plan) | {"device": str(self.plan.device)}, "steps": steps}
         storage.write(self.model, {}, to_plain(record), path, False, self.keep)
 
     @classmethod
-    def load(cls, path: Path) -> tuple["Setup", list[str]]:
+    def load(cls, path: Path) -> tuple["Setup", list[str] | None]:
         """It, and the names of the steps."""
         return storage.read(path, cls._restore)
 
     @classmethod
     def _restore(
         cls, model: Mixture, groups: object, record: dict[str, Any]
-    ) -> tuple["Setup", list[str]]:
+    ) -> tuple["Setup", list[str] | None]:
         record = {"keep": list(model.panel.table), "format": 1, **record}  # which kept every column
         plan = Plan(**record["plan"] | {"device": torch.device(record["plan"]["device"])})
         return cls(model, plan, *(record[field.name] for field in fields(cls)[2:])), record["steps"]

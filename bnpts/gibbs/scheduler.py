@@ -109,8 +109,10 @@ class Scheduler:
         for step in schedule:
             if isinstance(step.move, Tuned):
                 shape = [batch.chains, *filter(None, [step.move.proposals])]
-                scale = batch.scales.get(step.name, self._new(shape, step.move.initial))
-                batch.scales[step.name] = scale.reshape(shape)
+                initial = self._new(shape, step.move.initial)
+                scale = batch.scales.get(step.name, initial)  # an earlier release's may not fit
+                fits = scale.numel() == initial.numel()
+                batch.scales[step.name] = scale.view_as(initial) if fits else initial
 
     @torch.inference_mode()
     def run(self, draws: int, thin: int = 1, adapt: bool = False) -> Chunk:

@@ -5,10 +5,26 @@ from typing import Any
 
 import pandas as pd
 
+from bnpts.models.mixture import Mixture
+from bnpts.modules.scalar import scalars_of
+
 ROUNDING = ("NormalKernel", "RegressionKernel", "DriftingNormalKernel", "MultivariateNormalKernel")
 EXP10 = r"\bexp10\(((?:[^()]|\([^()]*\))*)\)"
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", ".")
 """The marks that format 1 knew, and only among numbers."""
+RETIRED_STEPS = (
+    "(.*_)?(areas|units|trend|stretch|(unit |trend )?level|coefficients( by time)?)"
+    "|.* (with|against) .*unit_effect"
+)
+ADDED_STEPS = "(.*[_ ])?(effects|effects' hyperparameters|atoms|sticks|jumps|allocations)"
+
+
+def same_steps(model: Mixture, now: list[str], saved: list[str]) -> bool:
+    """Whether they differ only as the built-in steps have changed since."""
+    scalars = {scalar.entry for scalar in scalars_of(model)}
+    gone, new = set(saved) - set(now) - scalars, set(now) - set(saved)
+    retired = all(re.fullmatch(f"{RETIRED_STEPS}|allocations", name) for name in gone)
+    return retired and all(re.fullmatch(ADDED_STEPS, name) for name in new)
 
 
 def model_of(record: dict[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from bnpts.modules.kernels.location import LocationLikelihood
 from bnpts.numerics.indexing import columns, sum_by
 
 DOMINANT = 0.7
-"""A row's share of what all rows say of a value, which is about its Pareto k."""
+"""A row's share of the information about a value, which is about its Pareto k."""
 
 
 @dataclass(frozen=True)

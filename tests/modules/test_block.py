@@ -72,6 +72,14 @@ def test_a_wide_effect_has_a_block_of_its_own(monkeypatch):
     check_joint(model, steps, 2000, 10)
 
 
+def test_large_counts_pseudo_observations_are_unbiased():
+    table = pd.DataFrame({"y": [10**4, 10**6, 10**8]})
+    model = Mixture(designs.dp(), bnpts.PoissonKernel("y"))
+    rows = model.bind(model.read(table, None, None, None)).likelihood
+    values, precision = (x.flatten().numpy() for x in rows.pseudo_observations(rows.data(), False))
+    assert abs((values - np.log(table.y)) * precision**0.5).max() < 0.01
+
+
 def test_effects_are_reported_about_their_means():
     model = Mixture(
         designs.dp(), bnpts.PoissonKernel("cases", "population"), [LerouxCAR(GRAPH), Trend()]

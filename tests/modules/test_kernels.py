@@ -1,12 +1,15 @@
 """Each kernel recovers what it is for, under default priors."""
 
+import mpmath
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy import stats
 
 import bnpts
 from bnpts import AR1, BetaPIT, DirichletSticks, LatentSticks, Mixture
+from bnpts.extending import Given
 from tests import designs
 
 RNG = np.random.default_rng
@@ -59,6 +62,35 @@ def test_correlated_responses_fill_each_other_in():
     assert result.distribution(response="b").quantiles(0.84)["mean"].item() == pytest.approx(
         1000, rel=0.15
     )
+
+
+def test_a_far_clump_of_identical_rows_is_a_cluster():
+    y = RNG(0).normal(size=(200, 2))
+    y[:20] = 9_999_999
+    result = fit(bnpts.MultivariateNormalKernel(["a", "b"]), pd.DataFrame(y, columns=["a", "b"]))
+    assert result.clusters().cluster.value_counts().tolist() == [180, 20]
+
+
+def test_overdispersion_is_recovered():
+    rng, people = RNG(0), np.geomspace(50, 5000, 400)
+    table = pd.DataFrame({"n": people, "y": rng.poisson(0.02 * people * rng.gamma(5, 0.2, 400))})
+    result = fit(bnpts.NegativeBinomialKernel("y", "n"), table, DirichletSticks(truncation=1))
+    assert result.summary()["mean"]["dispersion"] == pytest.approx(0.2, abs=0.05)
+    assert atoms(result).rate.item() == pytest.approx(0.02, rel=0.08)
+
+
+@pytest.mark.parametrize("dispersion", [1e-9, 1e-4, 0.3, 50.0])
+def test_the_negative_binomial_is_accurate_near_the_poisson_and_far_from_it(dispersion):
+    y, mean = torch.tensor([0.0, 3, 40, 1e5]).double(), torch.tensor([0.1, 2, 50, 1.001e5]).double()
+    given = Given({"dispersion": 0 * y + dispersion}, mean, 0 * y, 0 * y)
+    with mpmath.workdps(50):
+        r, log = 1 / mpmath.mpf(dispersion), mpmath.log
+        expected = [
+            float(log(mpmath.binomial(k + r - 1, k)) + k * log(m / (m + r)) + r * log(r / (m + r)))
+            for k, m in zip(y.tolist(), mean.tolist(), strict=True)
+        ]
+    found = bnpts.NegativeBinomialKernel("y").log_density(y, given)
+    assert found.tolist() == pytest.approx(expected, abs=1e-7)
 
 
 def test_the_multivariate_table_integrates_missing_responses_out(generator):

@@ -36,7 +36,7 @@ class Scale:
 
 
 class Conditional(NamedTuple):
-    """The Normal prior (chain, row) of each row's term, given the values that it does not read."""
+    """The prior (chain, row) of each row's term, conditional on the effect's other values."""
 
     mean: Tensor
     variance: Tensor
@@ -110,10 +110,11 @@ class Effect(Part):
 
     def start(self, chains: int, generator: Generator, spread: float) -> State:
         """Values of zero, and scalars from their priors, pulled towards the location's `spread`."""
-        low, high = min(spread, spread**2) / 100, 2 * max(spread, spread**2)
         state = {self.entry: self.anchor.new_zeros(chains, *self.shape)}
         for scalar in self.scalars():
-            ends = (low, high) if scalar.high == math.inf else (scalar.low, scalar.high)
+            ends = (
+                (spread / 100, 2 * spread) if scalar.high == math.inf else (scalar.low, scalar.high)
+            )
             state |= scalar.start(chains, generator, *ends)
         return state
 

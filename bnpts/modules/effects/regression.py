@@ -89,7 +89,7 @@ class Regression(Effect):
         return self.structure.matrices
 
     def project(self, state: State, generator: Generator) -> State:
-        """The prior is vague, so it says nothing of a time without rows. The fitted times do."""
+        """The prior is vague, so new times follow a random walk through the fitted ones."""
         known = state[self.entry]
         if not self.by_time or np.isin(self.design.labels, self.fitted).all():
             return {}

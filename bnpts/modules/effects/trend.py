@@ -10,7 +10,7 @@ from bnpts.gibbs import State
 from bnpts.modules.effects.base import Effect, Scale
 from bnpts.modules.scalar import Prior, Scalar
 from bnpts.numerics.design import DesignMatrix
-from bnpts.numerics.gaussian import extend, inverse
+from bnpts.numerics.gaussian import cholesky, extend, inverse, log_diagonal
 from bnpts.numerics.structure import Structure
 
 MAX_TIMES = 500
@@ -58,6 +58,9 @@ class Trend(Effect):
 
     def precision(self, state: State) -> Tensor:
         return inverse(self._covariance(state)).flatten(1)
+
+    def log_determinant(self, state: State) -> Tensor:
+        return -2 * log_diagonal(cholesky(self._covariance(state)))
 
     def project(self, state: State, generator: Generator) -> State:
         """From the covariance, which stays accurate over a long horizon."""

@@ -92,7 +92,7 @@ class DriftingLikelihood(LinearLikelihood):
     def _exchange(
         self, state: State, log_weights: Tensor, group: Tensor, generator: Generator
     ) -> Proposal:
-        """Exchange two atoms' means over a span of times. Else crossed paths would never part."""
+        """Swap two atoms' means over a span of times, to undo label switching along the paths."""
         paths, times = state[self.entry], torch.arange(self.design.size, device=group.device)
         popularity = log_sum_exp(log_weights, 2)
         one = random.categorical(popularity, 1, generator)[0][:, None]

@@ -185,7 +185,7 @@ class LocationLikelihood(RowLikelihood):
         return PriorAtoms(others, responsibilities.shape[:2], law)
 
     def start(self, chains: int, generator: Generator) -> State:
-        """Effects from a rough fit of one cluster, and atoms at far-apart rows of what is left."""
+        """Effects from a fit of one cluster, and atoms by k-means++ on its residuals."""
         state, spread = self._start_kernel(chains, generator), self.kernel.spread
         residuals = self.guesses(state).expand(chains, -1)
         state |= {ALLOCATIONS: torch.zeros_like(residuals, dtype=torch.long)}
@@ -238,9 +238,9 @@ class LocationLikelihood(RowLikelihood):
     def _pseudo(self, state: State, given: Given) -> tuple[Tensor, Tensor]:
         """A Newton step from each row's guess."""
         guess = self.guesses(state)[:, None]
-        _, score, curvature = self._expand(state, given, guess, COARSE)
+        curvature = self._expand(state, given, guess, COARSE).information
         precision = curvature.clamp(min=1e-6 / self.kernel.spread**2)
-        return guess + score / precision, precision
+        return guess + self._expand(state, given, guess).score / precision, precision
 
     def _start_kernel(self, chains: int, generator: Generator) -> State:
         state = super().start(chains, generator)
@@ -254,7 +254,7 @@ class LocationLikelihood(RowLikelihood):
         return [GaussianBlock(self, joint) for joint in self.joints]
 
     def _noise_walks(self) -> list[RandomWalk]:
-        """On what sets the rows' noise, which competes with an effect that has a value a row."""
+        """On the noise's parameters, which are confounded with an effect that has a value a row."""
         return [scalar.propose for scalar in self.kernel.scalars() if scalar.free]
 
     def _effect_moves(self) -> Moves:

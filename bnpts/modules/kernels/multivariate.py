@@ -213,11 +213,11 @@ class MultivariateLikelihood(RowLikelihood):
 
     def statistics(self, state: State, responsibilities: Tensor | None = None) -> Statistics:
         shares = self.members(state) if responsibilities is None else responsibilities
-        y, size = self._net(state) - self.kernel.centre, shares.sum(2)
-        yy = (shares @ (y[..., None] * y[:, :, None]).flatten(2)).unflatten(2, (y.shape[2], -1))
-        return Statistics(
-            size, size[..., None, None], (shares @ y)[:, :, None], yy, self.kernel.centre[None]
-        )
+        y, size = self._net(state), shares.sum(2)
+        mean = (shares @ y / size.clamp(min=1e-300)[..., None])[:, :, None]
+        gaps = y[:, None] - mean
+        squares = (gaps * shares[..., None]).mT @ gaps
+        return Statistics(size, size[..., None, None], self.anchor, squares, mean)
 
     def atom_posterior(self, state: State, responsibilities: Tensor) -> ConjugateAtoms:
         return self.kernel.base_measure(state).given(self.statistics(state, responsibilities))

@@ -32,7 +32,7 @@ LARGE = 250_000
 
 
 class Approximation(NamedTuple):
-    """The block's law if `values`, with `precision`, measured its part of each row's location.
+    """The block's Gaussian posterior, given pseudo-observations `values` with `precision`.
 
     Args:
         vector, rest: the block as it stands, and what else is in the locations.
@@ -69,7 +69,7 @@ class GaussianBlock:
     joint: JointPrecision
 
     def steps(self, prefix: str, kernel_walks: Sequence[RandomWalk]) -> list[Step]:
-        """`kernel_walks` are on any parameters of the kernel that the effects would pin."""
+        """`kernel_walks` update the kernel's parameters that depend strongly on the effects."""
         effects = sorted(self.joint.effects, key=lambda effect: effect not in self.joint.later)
         free = [(effect, x) for effect in effects for x in effect.scalars() if x.free]
         # Several effects of the units share out one variance, which is slow for single walks.
@@ -107,7 +107,7 @@ class GaussianBlock:
         return Move(self._updates(state, law, choose(vector.sum(1).isfinite(), vector, law.vector)))
 
     def hamiltonian(self, state: State, generator: Generator, scale: Tensor) -> Move:
-        """Rotations follow the approximation exactly, and kicks add the gradient of its error.
+        """Split HMC: rotations integrate the Gaussian part exactly, and kicks the remainder.
 
         With kicks of tan(angle / 2), an error in the approximation's mean costs no acceptance.
         """
@@ -154,13 +154,13 @@ class GaussianBlock:
         return walk(walks, evaluate, state, generator, scales, current)
 
     def _rhythm(self) -> Rhythm:
-        """Carrying is costly. It is needed as far as the data leave an effect's values open."""
+        """The joint update is costly, and runs often only where data say little of each value."""
         if not any(map(has_few_rows, self.joint.effects)):
             return Rhythm(2, 1, 16) if len(self.joint.effects) == 1 else Rhythm(1, 2, 4)
         return Rhythm(1, 4, 1 if self.joint.elimination.entries < LARGE else 4)
 
     def _log_target(self, state: State, law: Approximation, vector: Tensor) -> Tensor:
-        """The approximation's evidence, times its error at `vector`."""
+        """The approximation's marginal likelihood, times the importance ratio at `vector`."""
         determinants = (effect.log_determinant(state) for effect in self.joint.effects)
         prior = sum(determinants, law.level_precision.log().sum(1))
         squares = law.mean.square().sum(1) - (law.precision * law.values.square()).sum(1)

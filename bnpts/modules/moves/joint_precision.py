@@ -17,7 +17,7 @@ from bnpts.numerics.indexing import sum_by, take
 from bnpts.numerics.sparse import Elimination, SparseCholesky
 
 WIDEST = 600
-"""The most values of an effect that may touch all the others of its block."""
+"""The largest effect that is kept in the dense part of the factor."""
 
 
 def blocks_of(effects: Sequence[Effect]) -> list[list[Effect]]:
@@ -53,7 +53,7 @@ class JointPrecision(Buffered):
         self.keep(border=position(variables, 0 * variables))
         self.pairs = list(itertools.combinations_with_replacement(range(len(effects)), 2))
         for i, j in self.pairs:
-            rows = slice(1 if _are_dense(effects[i].design, effects[j].design) else None)
+            rows = self._representatives(f"cells_{i}_{j}", effects[i].design, effects[j].design)
             one, other = reads[j][rows, :, None], reads[i][rows, None]
             found = position(one, other)
             if i != j:  # of the two mirror images, the one that is stored, or else the lower
@@ -100,11 +100,16 @@ class JointPrecision(Buffered):
             terms.append((self.get_buffer(f"prior_{i}"), each.precision(state)))
         for i, j in self.pairs:
             first, second = self.effects[i].design, self.effects[j].design
-            if _are_dense(first, second):
-                products = weighted[j].mT @ first.x
-            else:
+            where = self.get_buffer(f"pair_{i}_{j}")
+            if min(first.terms, second.terms) == 1:
                 products = weighted[j][..., None] * first.x[:, None]
-            terms.append((self.get_buffer(f"pair_{i}_{j}"), products.flatten(1)))
+            elif (cells := len(where) // (first.terms * second.terms)) == 1:
+                products = weighted[j].mT @ first.x
+            else:  # a term at a time, so that memory does not grow with their square
+                cell = self.get_buffer(f"cells_{i}_{j}")
+                sums = [sum_by(weighted[j] * x[:, None], cell, cells) for x in first.x.T]
+                products = torch.stack(sums, 3)
+            terms.append((where, products.flatten(1)))
         return self.elimination(*zip(*terms, strict=True))
 
     def refactorise(self, factor: SparseCholesky, state: State, trial: State) -> SparseCholesky:
@@ -112,10 +117,14 @@ class JointPrecision(Buffered):
         positions = [self.get_buffer(f"prior_{self.effects.index(each)}") for each in self.later]
         return factor.plus(positions, [x.precision(trial) - x.precision(state) for x in self.later])
 
-
-def _are_dense(first: DesignMatrix, second: DesignMatrix) -> bool:
-    """Whether all rows read the same values, so that a matrix product sums them up."""
-    return first.groups == second.groups == 1
+    def _representatives(self, name: str, one: DesignMatrix, other: DesignMatrix) -> np.ndarray:
+        """A row for each sum of products. Those of several terms are first summed by cell."""
+        if min(one.terms, other.terms) == 1:
+            return np.arange(len(one.labels))
+        pairs = one.labels * other.groups + other.labels
+        _, rows, cells = np.unique(pairs, return_index=True, return_inverse=True)
+        self.keep(**{name: cells})
+        return rows
 
 
 def _tiers(places: dict[Effect, np.ndarray]) -> list[np.ndarray]:

@@ -1,7 +1,7 @@
 """Moves of an effect's values that let their rows change cluster.
 
-Given its cluster a row pins its effects, and given those it cannot leave the cluster. So these
-propose each value anew, and are judged with the allocations summed out.
+Effects and allocations depend strongly on each other, so these propose each value anew, and are
+judged with the allocations summed out.
 """
 
 import numpy as np
@@ -19,7 +19,7 @@ from bnpts.numerics.indexing import columns, take
 from bnpts.numerics.logspace import log_normal, log_sum_exp
 
 FEW_ROWS = 3
-"""With fewer rows a value, one row can stand for the others."""
+"""Below so many rows a value, proposals come from one representative row."""
 
 
 def has_few_rows(effect: Effect) -> bool:
