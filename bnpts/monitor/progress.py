@@ -25,7 +25,8 @@ class ProgressBar(Callback):
             self.bar.reset()
         if (table := self.convergence.table) is not None:
             figures = f"worst R-hat {table.r_hat.max():.3f}, smallest ESS {table.ess.min():,.0f}"
-            self.bar.set_postfix_str(figures, refresh=False)
+            # In front, since a narrow terminal cuts off the line's end.
+            self.bar.set_description_str(f"{self.phase}, {figures}", refresh=False)
         if self.first:  # a resumed run starts part of the way, which is no sign of its speed
             self.bar.n = self.bar.last_print_n = self.bar.initial = progress.done
             self.bar.start_t = self.bar.last_print_t = time.time()

@@ -20,7 +20,9 @@ def check_device(model: Mixture) -> None:
     Every entry must also keep its shape, as a CUDA graph needs.
     """
     generator = random.seeded(0)
-    before = {name: x.to("meta") for name, x in model.start(CHAINS, generator).items()}
+    start = model.start(CHAINS, generator)
+    model.log_prior(start)  # which makes the symbolic factorisations that a sweep uses
+    before = {name: x.to("meta") for name, x in start.items()}
     model = copy.deepcopy(model).to("meta")
     scheduler = Scheduler(model.schedule(), Batch(before, generator), model.record)
     with _OnlyMeta():

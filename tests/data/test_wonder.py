@@ -39,7 +39,7 @@ def test_zero_missing_and_suppressed_differ(footer, censored, bounds, tmp_path):
     model = bind(tmp_path, ROWS + footer, censored)
     assert model.rows.keys().to_numpy().tolist() == [["01", 2022], ["01", 2023], ["02", 2023]]
     np.testing.assert_array_equal(model.rows.numbers("deaths"), [0, np.nan, 40])
-    assert (model.kernel.bounds.tolist(), model.kernel.missing) == ([bounds], 1)
+    assert (model.likelihood.limits.tolist(), len(model.panel) - len(model.rows)) == ([bounds], 1)
     assert "without its 2 totals" in " ".join(model.notes())
 
 
@@ -57,5 +57,5 @@ def test_bounds_in_cells_survive_saving(tmp_path):
     (tmp_path / "t.csv").write_text("cases,t\n<5,1\n<=5,1\n,1\n12,1\n")
     model = bnpts.Mixture(bnpts.DirichletSticks(truncation=2), bnpts.PoissonKernel("cases"))
     bnpts.fit(model, tmp_path / "t.csv", warmup=5, draws=5, progress=False).save(tmp_path)
-    kernel = bnpts.load(tmp_path).model.kernel
-    assert (kernel.bounds.tolist(), kernel.missing) == ([[0, 4], [0, 5]], 1)
+    rows = bnpts.load(tmp_path).model.likelihood
+    assert (rows.limits.tolist(), len(rows.rows)) == ([[0, 4], [0, 5]], 3)

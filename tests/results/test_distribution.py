@@ -97,7 +97,7 @@ def test_risks_and_forecasts_of_a_map(disease):
         1000
     )
 
-    forecast = disease.forecast(2).set_index(["area", "step", "response"])["mean"]
+    forecast = disease.forecast(2).set_index(["area", "step", "response"])["median"]
     last = disease.model.panel.table.query("area == 'r1c1'").population.iloc[-1]
     assert forecast["r1c1", 2, "cases"] / forecast["r1c1", 2, "rate"] == pytest.approx(
         last * 1.02**2, rel=0.015
@@ -107,7 +107,7 @@ def test_risks_and_forecasts_of_a_map(disease):
     given = disease.forecast(
         table=pd.DataFrame({"area": ["r1c1"], "year": ["2017-01-01"], "population": [1e7]})
     )
-    assert given["mean"][0] / given["mean"][1] == pytest.approx(1e7, rel=0.01)
+    assert given["median"][0] / given["median"][1] == pytest.approx(1e7, rel=0.01)
 
 
 def test_a_trend_and_unit_effects_beat_the_last_value_on_rising_data():

@@ -161,7 +161,7 @@ class GaussianBlock:
 
     def _log_target(self, state: State, law: Approximation, vector: Tensor) -> Tensor:
         """The approximation's marginal likelihood, times the importance ratio at `vector`."""
-        determinants = (effect.log_determinant(state) for effect in self.joint.effects)
+        determinants = (x.log_determinant(state) for x in self.joint.effects if x.scalars())
         prior = sum(determinants, law.level_precision.log().sum(1))
         squares = law.mean.square().sum(1) - (law.precision * law.values.square()).sum(1)
         evidence = (prior + squares) / 2 - law.factor.log_determinant()
