@@ -8,7 +8,7 @@ from tests.designs import COSTLY, MODELS, bound
 
 
 def steps():
-    """Each step of each design. One that the same parts have already had is slow."""
+    """Each step of each design. One that the same parts have already had is exhaustive."""
     seen = set()
     for name in MODELS:
         model = bound(name)
@@ -17,9 +17,8 @@ def steps():
         for step in model.schedule().names:
             key = step, kernel if step in own else repr(model.weights)
             key += (type(model.kernel),) * (step == "split-merge")
-            yield pytest.param(
-                name, step, marks=[pytest.mark.slow] * (key in seen or name in COSTLY)
-            )
+            marks = [pytest.mark.slow] * (name in COSTLY) + [pytest.mark.exhaustive] * (key in seen)
+            yield pytest.param(name, step, marks=marks)
             seen.add(key)
 
 
@@ -30,14 +29,14 @@ def test_each_step(name, step):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted(COSTLY))
-def test_the_whole_of_a_costly_sweep(name):
+@pytest.mark.parametrize("name", MODELS)
+def test_the_whole_sweep(name):
     check_joint(bound(name))
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("name", sorted(set(MODELS) - COSTLY))
-def test_the_whole_sweep(name):
+def test_the_whole_sweep_in_many_more_chains(name):
     check_joint(bound(name), chains=20_000, seed=1)
 
 

@@ -214,7 +214,7 @@ class LocationLikelihood(RowLikelihood):
         table = self.kernel.components * self.y.numel()
         redraws = any(map(has_few_rows, self.effects))
         blocks = sum(block.joint.footprint() for block in self._blocks())
-        return 3 * super().footprint() + blocks + (2 + 5 * redraws) * table
+        return super().footprint() + 15 * self.y.numel() + blocks + (2 + 5 * redraws) * table
 
     def _all_atoms(self, state: State, rows: slice) -> Tensor:
         """The atoms' locations at those rows, which broadcast to (chain, component, row)."""

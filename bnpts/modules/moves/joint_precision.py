@@ -66,7 +66,7 @@ class JointPrecision(Buffered):
     def footprint(self) -> int:
         rows, terms = len(self.effects[0].design.labels), [x.design.terms for x in self.effects]
         products = sum(self.get_buffer(f"pair_{i}_{j}").numel() for i, j in self.pairs)
-        return 5 * self.elimination.entries + 2 * products + 4 * rows * sum(terms)
+        return 8 * self.elimination.entries + 2 * products + 4 * rows * sum(terms)
 
     def vector(self, state: State, levels: Tensor) -> Tensor:
         return torch.cat([levels, *(state[each.entry].flatten(1) for each in self.effects)], 1)
