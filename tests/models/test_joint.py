@@ -8,7 +8,7 @@ from tests.designs import COSTLY, MODELS, bound
 
 
 def steps():
-    """Each step of each design. One that the same parts have already had is exhaustive."""
+    """Each step of each design. Those of costly designs, and repeats, are exhaustive."""
     seen = set()
     for name in MODELS:
         model = bound(name)
@@ -17,9 +17,9 @@ def steps():
         for step in model.schedule().names:
             key = step, kernel if step in own else repr(model.weights)
             key += (type(model.kernel),) * (step == "split-merge")
-            marks = [pytest.mark.slow] * (name in COSTLY) + [pytest.mark.exhaustive] * (key in seen)
+            marks = [pytest.mark.exhaustive] * (name in COSTLY or key in seen)
             yield pytest.param(name, step, marks=marks)
-            seen.add(key)
+            seen.update([key] * (name not in COSTLY))
 
 
 @pytest.mark.parametrize(("name", "step"), list(steps()))
@@ -31,7 +31,8 @@ def test_each_step(name, step):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_the_whole_sweep(name):
-    check_joint(bound(name))
+    """A costly design's steps have had no test of their own, and so it takes more rounds."""
+    check_joint(bound(name), rounds=50 if name in COSTLY else 20)
 
 
 @pytest.mark.exhaustive
