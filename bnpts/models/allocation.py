@@ -48,6 +48,12 @@ class Allocation:
         ]
         return _allocated(Move({}), *_join(drawn))
 
+    def draw_censored(self, state: State, generator: Generator) -> Move:
+        """With imputed values integrated out. Given them, a censored row seldom changes cluster."""
+        log_weights = columns(self.weights(state), self.weights.group)
+        drawn, _ = self.likelihood.complete(state, log_weights, generator)
+        return Move({name: value for name, value in drawn.items() if value is not state[name]})
+
     def step(self, move: CollapsedMetropolis | CollapsedWeights) -> Step:
         if isinstance(move, CollapsedMetropolis):
             return Step(move.name, partial(self._metropolis, move), move.every)

@@ -248,6 +248,8 @@ class Mixture(torch.nn.Module):
         allocation = Allocation(self.weights, self.likelihood)
         moves = self.likelihood.moves() + (self.weights.moves() if self.components > 1 else [])
         steps = [move for move in moves if isinstance(move, Step)]
+        if self.truncation > 1 and self.likelihood.imputes_censored:
+            steps.append(Step("censored rows", allocation.draw_censored, every=2))
         if self.truncation > 1 and self.weights.processes == 1:
             steps.append(Step("split-merge", SplitMerge(self.weights, self.likelihood), every=16))
         if self.truncation > 1:

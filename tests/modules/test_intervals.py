@@ -152,6 +152,37 @@ def test_a_censored_regression_matches_the_tobit_estimate(tmp_path):
     assert result.forecast(table={"x": [0.0]})["median"].item() == pytest.approx(1, abs=0.25)
 
 
+def below(y, limit):
+    return pd.DataFrame({"y": np.where(y < limit, f"<{limit}", y.round(6).astype(str))})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_values_below_a_limit_leave_the_mean_estimable(seed):
+    y, model = 2 + NOISE[1, :120], Mixture(DirichletSticks(truncation=6), NormalKernel("y"))
+    result = bnpts.fit(model, below(y, 1.5), **QUICK | {"chains": 8, "seed": seed})
+    mean = result.distribution().mean().iloc[0]
+    assert mean["mean"] == pytest.approx(y.mean(), abs=0.15)
+    assert mean["sd"] < 0.3
+
+
+@pytest.mark.parametrize("limit", [-1, 0.5, 1.3])
+@pytest.mark.parametrize("sign", ["<", ">"])
+def test_the_default_priors_take_their_scale_from_the_whole_distribution(limit, sign):
+    hidden = NOISE[0] < limit
+    y, limit = (1e6 + (1 if sign == "<" else -1) * 40 * x for x in (NOISE[0], limit))
+    cells = np.where(hidden, f"{sign}{limit}", y.astype(str))
+    for order in (cells, cells[::-1]):
+        kernel = bind({"y": order}, NormalKernel("y")).kernel
+        assert (kernel.centre, kernel.spread) == pytest.approx((1e6, 40), abs=8)
+
+
+def test_censored_rows_join_the_narrow_cluster_that_they_are_the_tail_of():
+    y = np.repeat([0, 50, 100], 80) + NOISE[0, :240] / 100
+    model = Mixture(DirichletSticks(truncation=10), NormalKernel("y"))
+    result = bnpts.fit(model, below(y, -0.005), **QUICK | {"warmup": 400})
+    assert result.distribution().mean()["median"].item() == pytest.approx(50, abs=1.5)
+
+
 def test_a_censored_count_is_simulated_as_a_count():
     model = Mixture(DirichletSticks(truncation=1), bnpts.PoissonKernel("y"))
     table = {"y": ["<16"] * 100 + ["9"] * 100}

@@ -122,6 +122,7 @@ class Likelihood(Buffered):
     """(row,): the item that each row belongs to, or -1 for none."""
     unknown: Tensor
     """(row, response): the missing cells that are imputed."""
+    imputes_censored = False
 
     def __init__(self, kernel: Kernel, rows: Panel, effects: Sequence[Effect]) -> None:
         super().__init__()

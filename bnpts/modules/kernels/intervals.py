@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from scipy import stats
 from torch import Generator, Tensor
 
 from bnpts.gibbs import State
@@ -10,6 +11,8 @@ from bnpts.numerics.buffers import Buffered
 
 ENDLESS = 1e300
 """Stands for no bound, since a state must be finite."""
+GOLDEN = (5**0.5 - 1) / 2
+"""Any run of its multiples, modulo 1, covers the unit interval evenly."""
 
 
 class Intervals(Buffered):
@@ -81,3 +84,26 @@ class Intervals(Buffered):
             ]
             if count
         ]
+
+
+def beyond_limits(y: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """`y`, with values that stand at a limit spread beyond it, as the best-fitting Normal would.
+
+    Left at the limit they would understate the spread, which sets the default priors.
+    """
+    below, above = np.isneginf(bounds[:, 0]), np.isposinf(bounds[:, 1])
+    hidden = below | above
+    if not hidden.any() or hidden.all() or not np.ptp(y):
+        return y
+    z = (y - y.mean()) / y.std()
+    sample = stats.CensoredData(z[~hidden], left=z[below], right=z[above])
+    # The search stalls if begun at 0. Rounded, it gives the same priors wherever a result opens.
+    mean, deviation = np.round(stats.norm.fit(sample, loc=1, scale=2), 1)
+    deviation = max(deviation, 1)  # it is 0 if the few exact values tie
+    limits, levels = (z - mean) / deviation, np.empty_like(y)
+    for side in (below, above):  # by limit and then evenly, whatever the order of the rows
+        rows = np.flatnonzero(side)[np.argsort(y[side])]
+        levels[rows] = np.arange(1, len(rows) + 1) * GOLDEN % 1
+    ends = np.where(below, -np.inf, limits)[hidden], np.where(above, np.inf, limits)[hidden]
+    z[hidden] = mean + deviation * stats.truncnorm.ppf(levels[hidden], *ends)
+    return np.where(hidden, y.mean() + y.std() * z, y)

@@ -11,10 +11,10 @@ from bnpts.data.censoring import Bounds, Censoring
 from bnpts.data.panel import Panel
 from bnpts.data.rounding import Rounding, RoundingStep, check_step
 from bnpts.errors import InputError
-from bnpts.gibbs import Move, State, Step
+from bnpts.gibbs import Move, State, Step, metropolis
 from bnpts.gibbs.walks import RandomWalk
 from bnpts.modules.effects.base import Effect
-from bnpts.modules.kernels.intervals import Intervals
+from bnpts.modules.kernels.intervals import Intervals, beyond_limits
 from bnpts.modules.kernels.location import LocationKernel, LocationLikelihood, locate
 from bnpts.modules.kernels.normal_gamma import NormalGamma
 from bnpts.modules.kernels.normal_motion import Knots, NormalMotion
@@ -95,8 +95,10 @@ class NormalKernel(LocationKernel):
 
     def resolve(self, rows: Panel) -> None:
         y, bounds = self.read(rows)
-        self.centre, self.spread = locate(y)
+        self.centre, self.spread = locate(beyond_limits(y, bounds))
         self.base.resolve(y, self.centre, self.spread)
+        if np.isinf(bounds).any():
+            self.base.keep_near()
         self.rounding = Rounding.learn(y[np.isnan(bounds[:, 0])], self.spread, self.step)
 
     def on(self, rows: Panel, effects: Sequence[Effect], blind: bool) -> "NormalLikelihood":
@@ -136,9 +138,10 @@ class NormalLikelihood(LocationLikelihood):
         y, bounds = kernel.read(rows)
         rounded = kernel.rounding.bounds(rows.numbers(kernel.responses[0]))
         self.intervals = Intervals(kernel.key("intervals"), rounded, bounds, blind)
+        self.imputes_censored = self.intervals.censored > 0
         self.keep(y=y[None])
         # Knots can stand in for the rows only if rows with equal responses are alike.
-        self.knots = None if len(effects) or self.intervals.censored else Knots(np.nan_to_num(y))
+        self.knots = None if len(effects) or self.imputes_censored else Knots(np.nan_to_num(y))
 
     def data(self) -> State:
         return super().data() | self.intervals.data()
@@ -196,6 +199,8 @@ class NormalLikelihood(LocationLikelihood):
     def moves(self) -> Moves:
         kernel = self.kernel
         moves: Moves = [conjugate_step(kernel, kernel.base_measure, self.statistics)]
+        if self.imputes_censored:
+            moves.append(Step(kernel.key("atoms from base"), self._atoms_from_base))
         if len(self.intervals):
             moves.append(Step(kernel.key("intervals"), lambda *at: Move(self.impute(*at))))
         return moves + self._effect_moves()
@@ -220,6 +225,29 @@ class NormalLikelihood(LocationLikelihood):
 
     def notes(self, panel: Panel) -> list[str]:
         return super().notes(panel) + self.intervals.describe(self.kernel.responses[0])
+
+    def footprint(self) -> int:
+        table = self.kernel.components * len(self.rows)
+        return super().footprint() + 10 * table * self.imputes_censored
+
+    def _atoms_from_base(self, state: State, generator: Generator) -> Move:
+        """Propose each atom from the base measure, with the imputed values integrated out.
+
+        A cluster of censored rows may lie anywhere beyond their limit. Alternating between its atom
+        and its imputed values would take a thousand sweeps to cross that range.
+        """
+        proposal = self.kernel.base_measure(state).draw(generator)
+        gain = self._own_log_observed(state | proposal) - self._own_log_observed(state)
+        log_ratio = sum_by(gain, state[ALLOCATIONS], self.kernel.components)
+        move = metropolis(state, proposal, log_ratio, generator)
+        return Move(move.updates | self.impute(state | move.updates, generator), move.statistics)
+
+    def _own_log_observed(self, state: State) -> Tensor:
+        """(chain, row): `log_observed` under each row's own atom."""
+        given = self.own(state)
+        mean, variance = given.location, 1 / given[self.kernel.precisions]
+        table = log_normal(state[self.response][:, None], mean, variance)
+        return self.intervals.integrate(state, table, mean, variance.sqrt())[:, 0]
 
     def _entries(self, state: State, given: Given, rows: slice) -> Tensor:
         return self.log_density(state, given, rows)

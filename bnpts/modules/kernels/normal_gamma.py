@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from torch import Tensor
+from torch.distributions import Uniform
 
 from bnpts.modules.distributions import LogUniform
 from bnpts.modules.part import Part
@@ -36,6 +37,7 @@ class NormalGamma(Part):
         self.default_mean, self.default_rate = mean is None, rate is None
         self.keep(mean=number("NormalGamma's `mean`", 0.0 if mean is None else mean, -math.inf))
         self.keep(shape=number("NormalGamma's `shape`", shape))
+        self.default_precision = mean_precision is None
         if mean_precision is None:
             mean_precision = LogUniform(1e-8, 1.0)
         self.mean_precision = Scalar(self.key("base_mean_precision"), mean_precision)
@@ -49,6 +51,15 @@ class NormalGamma(Part):
             self.rate = Scalar(
                 self.rate.entry, LogUniform(self.shape * floor**2, self.shape * spread**2)
             )
+
+    def keep_near(self) -> None:
+        """For responses that are censored without an end, whose cluster could lie anywhere beyond.
+
+        Under the log-uniform prior its distance has a Cauchy tail, and so the response has no
+        posterior mean. Under a uniform one it has a variance too.
+        """
+        if self.default_precision:
+            self.mean_precision = Scalar(self.mean_precision.entry, Uniform(1e-8, 1.0))
 
     def priors(self) -> dict[str, str]:
         fixed = {
