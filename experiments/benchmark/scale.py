@@ -14,12 +14,14 @@ import pandas as pd
 import bnpts
 from experiments.benchmark import problems
 from experiments.benchmark.processes import measure
-from experiments.benchmark.run_bnpts import fit
+from experiments.benchmark.run_bnpts import build, fit
 
+AREAS = 3136, lambda rng, size: problems.simulated_map(rng, round(size**0.5), 20)
 SIZES = {
     "rows": (1_000_000, lambda rng, size: problems.large(rng, size // 20, 20)),
     "times": (2000, lambda rng, size: problems.large(rng, 20, size)),
-    "areas": (3136, lambda rng, size: problems.simulated_map(rng, round(size**0.5), 20)),
+    "areas": AREAS,
+    "effects": AREAS,
     "subjects": (50_000, problems.simulated_clinic),
 }
 SWEEPS = 64
@@ -35,7 +37,11 @@ class Stopwatch(bnpts.Callback):
 
 def one(axis: str, size: str) -> None:
     problem, watch = SIZES[axis][1](np.random.default_rng(0), int(size)), Stopwatch()
-    fit(problem, chains=4, warmup=16, draws=SWEEPS, thin=1, callbacks=[watch])
+    model = build(problem)
+    if axis == "effects":
+        effects = [*model.effects, bnpts.Trend(), bnpts.UnitEffect()]
+        model = bnpts.Mixture(model.weights, model.kernel, effects)
+    fit(problem, model, chains=4, warmup=16, draws=SWEEPS, thin=1, callbacks=[watch])
     seconds = watch.ends["sampling"] - watch.ends["warm-up"]
     print(json.dumps({"axis": axis, "size": int(size), "ms_a_sweep": 1000 * seconds / SWEEPS}))
 
