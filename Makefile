@@ -10,20 +10,16 @@ LOWEST_TESTS := tests/data tests/monitor tests/test_formats.py tests/app/test_co
 	tests/app/test_sweep.py tests/fitting/test_keeping.py tests/results/test_storage.py \
 	tests/results/test_new_tables.py tests/results/test_report.py
 
-.PHONY: demo test test-slow test-exhaustive test-lowest lint
+.PHONY: demo test test-slow test-lowest lint
 
 demo: $(VENV)/installed
 	$(BIN)/python experiments/demo.py
 
 test: $(VENV)/installed
-	$(PYTEST) -m "not slow and not exhaustive"
+	$(PYTEST) -m "not slow"
 
 test-slow: $(VENV)/installed
-	$(PYTEST) -m "slow and not exhaustive"
-
-# Too long for CI. Run it after any change to a sampler.
-test-exhaustive: $(VENV)/installed
-	$(PYTEST) -m exhaustive
+	$(PYTEST) -m slow
 
 test-lowest: $(LOWEST)/installed
 	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest -n 2 -m "not slow" $(LOWEST_TESTS)

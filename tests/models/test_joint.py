@@ -8,7 +8,7 @@ from tests.designs import COSTLY, MODELS, bound
 
 
 def steps():
-    """Each step of each design. Those of costly designs, and repeats, are exhaustive."""
+    """Each step of each design. One that the same parts have already had is slow."""
     seen = set()
     for name in MODELS:
         model = bound(name)
@@ -17,9 +17,10 @@ def steps():
         for step in model.schedule().names:
             key = step, kernel if step in own else repr(model.weights)
             key += (type(model.kernel),) * (step == "split-merge")
-            marks = [pytest.mark.exhaustive] * (name in COSTLY or key in seen)
-            yield pytest.param(name, step, marks=marks)
-            seen.update([key] * (name not in COSTLY))
+            yield pytest.param(
+                name, step, marks=[pytest.mark.slow] * (key in seen or name in COSTLY)
+            )
+            seen.add(key)
 
 
 @pytest.mark.parametrize(("name", "step"), list(steps()))
@@ -29,15 +30,14 @@ def test_each_step(name, step):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", MODELS)
-def test_the_whole_sweep(name):
-    """A costly design's steps have had no test of their own, and so it takes more rounds."""
-    check_joint(bound(name), rounds=50 if name in COSTLY else 20)
+@pytest.mark.parametrize("name", sorted(COSTLY))
+def test_the_whole_of_a_costly_sweep(name):
+    check_joint(bound(name))
 
 
-@pytest.mark.exhaustive
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(set(MODELS) - COSTLY))
-def test_the_whole_sweep_in_many_more_chains(name):
+def test_the_whole_sweep(name):
     check_joint(bound(name), chains=20_000, seed=1)
 
 
