@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from torch.distributions import Beta, Gamma, InverseGamma, LogNormal, Normal, Uniform
 
 from bnpts import (
@@ -187,6 +188,10 @@ MODELS = {
         [Regression("x"), LerouxCAR(EDGES, tau2=0.5)],
     ),
 }
+MAIN = {"density", "disease", "varx", "trend of counts", "rounded and censored"}
+MAIN_OR_SLOW = [
+    pytest.param(name, marks=[pytest.mark.slow] * (name not in MAIN)) for name in MODELS
+]
 
 
 def table_for(name):

@@ -28,7 +28,7 @@ def test_importing_is_lazy():
     )
 
 
-@pytest.mark.parametrize("name", designs.MODELS)
+@pytest.mark.parametrize("name", designs.MAIN_OR_SLOW)
 def test_a_seed_repeats_whatever_the_global_state_and_row_order(name):
     model, table = designs.MODELS[name](), designs.table_for(name)
     torch.manual_seed(1)

@@ -47,7 +47,7 @@ def short_chunks(monkeypatch):
     monkeypatch.setattr("bnpts.monitor.tensorboard.TensorBoard._picture", lambda *_: None)
 
 
-@pytest.mark.parametrize("name", designs.MODELS)
+@pytest.mark.parametrize("name", designs.MAIN_OR_SLOW)
 def test_ctrl_c_returns_the_draws_so_far_and_resume_the_rest(name, tmp_path, short_chunks):
     with pytest.warns(bnpts.ConvergenceWarning, match="interrupted after 10 sweeps"):
         part = fit(name, out=tmp_path, callbacks=[Stop(40)])

@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves
 from bnpts.gibbs import Batch, Move, Schedule, Scheduler, Step
 from bnpts.gibbs.replay import CudaGraphs, Replay
 from bnpts.numerics import random
-from tests.designs import MODELS, bound
+from tests.designs import MAIN_OR_SLOW, MODELS, bound
 
 
 class Tape(TorchDispatchMode):
@@ -53,7 +53,7 @@ def draws(name, capture=None, device="cpu"):
     return scheduler.run(65, thin=2)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", MAIN_OR_SLOW)
 def test_replayed_sweeps_give_the_same_draws(name):
     replayed = draws(name, lambda generator: partial(Replay, record=partial(taped, generator)))
     torch.testing.assert_close(vars(replayed), vars(draws(name)), rtol=0, atol=0)

@@ -4,11 +4,11 @@ import pytest
 
 from bnpts.testing import check_device, check_joint
 from experiments.benchmark import published
-from tests.designs import COSTLY, MODELS, bound
+from tests.designs import COSTLY, MAIN, MODELS, bound
 
 
 def steps():
-    """Each step of each design. One that the same parts have already had is slow."""
+    """Each step of each design. Repeats, and the costliest, are slow."""
     seen = set()
     for name in MODELS:
         model = bound(name)
@@ -17,9 +17,8 @@ def steps():
         for step in model.schedule().names:
             key = step, kernel if step in own else repr(model.weights)
             key += (type(model.kernel),) * (step == "split-merge")
-            yield pytest.param(
-                name, step, marks=[pytest.mark.slow] * (key in seen or name in COSTLY)
-            )
+            slow = key in seen or name in COSTLY or (step == "split-merge" and name not in MAIN)
+            yield pytest.param(name, step, marks=[pytest.mark.slow] * slow)
             seen.add(key)
 
 

@@ -60,6 +60,7 @@ def test_sticks_ahead_follow_the_closed_form_and_forget_their_past(generator):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["density", "disease", "trend", "trend of counts"])
 def test_forecast_intervals_cover_data_simulated_from_the_model(name):
     """Each of 600 data sets is fitted by one chain. It forecasts time 6 from times 1 to 4."""
@@ -110,6 +111,7 @@ def test_risks_and_forecasts_of_a_map(disease):
     assert given["median"][0] / given["median"][1] == pytest.approx(1e7, rel=0.01)
 
 
+@pytest.mark.slow
 def test_a_trend_and_unit_effects_beat_the_last_value_on_rising_data():
     rng = np.random.default_rng(0)
     table = pd.DataFrame([(u, t) for t in range(10) for u in range(25)], columns=["unit", "time"])
