@@ -82,6 +82,7 @@ def test_the_commands_answer_as_python_does(clinic, capsys):
     assert set(pd.read_csv("ranks.csv").model) == {str(clinic), "one"}
 
 
+@pytest.mark.slow
 def test_resume_writes_tables_and_a_report_only_for_a_new_result():
     assert run("fit", "--config", CONFIGS / "dose.yaml", "--out", "run", *SHORT) == 0
     names = ["report.html", "tables/summary.csv"]
@@ -146,6 +147,7 @@ def test_a_mistake_gets_one_line(words, message, capsys):
     assert not Path("x").exists()
 
 
+@pytest.mark.slow
 def test_a_users_own_module_runs_from_a_config_and_is_imported_only_when_named():
     Path("mine.py").write_text(OWN)
     words = ["--config", CONFIGS / "dose.yaml", "model.weights.process=mine.Persistent(4)"]

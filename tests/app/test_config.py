@@ -18,6 +18,7 @@ SHORT = {"warmup": 20, "draws": 10, "chains": 2, "thin": 1, "seed": 1, "progress
 
 
 @pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_each_config_runs_as_it_is_and_fills_its_folder(path, tmp_path):
     result = Config.read(path, SHORT | {"seed": None}).fit(tmp_path)
     assert np.isfinite(result.summary()["mean"]).all()

@@ -36,6 +36,7 @@ class Processes(bnpts.Callback):
 
 
 @pytest.mark.parametrize("name", ["disease", "varx"])
+@pytest.mark.slow
 def test_the_draws_do_not_depend_on_which_process_ran_a_batch(name, monkeypatch):
     settings = {"chains": 5, "cores": 2, "warmup": 120, "thin": 1, "schedule": whoami}
     threads, processes = torch.get_num_threads(), Processes()

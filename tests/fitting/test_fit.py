@@ -40,6 +40,7 @@ def test_a_seed_repeats_whatever_the_global_state_and_row_order(name):
     assert not hasattr(model, "panel")
 
 
+@pytest.mark.slow
 def test_a_change_of_units_changes_no_conclusion():
     table = bnpts.examples.dose_escalation(patients=12).query("day > 12")
     model = Mixture(designs.latent(6), NormalKernel("log_count"), [Regression("gm_csf")])

@@ -88,6 +88,7 @@ def test_all_weights_go_with_all_kernels(weights, kernel, tmp_path):
 
 
 @pytest.mark.parametrize(("kernel", "effect"), list(itertools.product(KERNELS, EFFECTS)))
+@pytest.mark.slow
 def test_each_effect_goes_with_the_kernels_that_the_manual_says(kernel, effect, tmp_path):
     if effect in documented()[kernel]:
         check("AR1 BetaPIT", kernel, [effect], tmp_path)
@@ -115,6 +116,7 @@ def test_each_effect_goes_with_the_kernels_that_the_manual_says(kernel, effect, 
         )
     ),
 )
+@pytest.mark.slow
 def test_each_kernel_inherits_scores_simulation_and_the_report(weights, kernel, tmp_path):
     result, later = check(weights, kernel, [], tmp_path)
     assert np.isfinite(result.score(later).scores.loc["model"]).all()

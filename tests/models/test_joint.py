@@ -4,7 +4,7 @@ import pytest
 
 from bnpts.testing import check_device, check_joint
 from experiments.benchmark import published
-from tests.designs import COSTLY, MAIN, MODELS, bound
+from tests.designs import COSTLY, MAIN, MAIN_OR_SLOW, MODELS, bound
 
 
 def steps():
@@ -46,7 +46,7 @@ def test_the_whole_sweep_on_cuda(name):
     check_joint(bound(name).cuda(), chains=30_000)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", MAIN_OR_SLOW)
 def test_a_sweep_runs_on_the_meta_device(name):
     check_device(bound(name))
 
