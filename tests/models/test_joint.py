@@ -19,7 +19,8 @@ def steps():
             key += (type(model.kernel),) * (step == "split-merge")
             slow = key in seen or name in COSTLY or (step == "split-merge" and name not in MAIN)
             yield pytest.param(name, step, marks=[pytest.mark.slow] * slow)
-            seen.add(key)
+            if not slow:
+                seen.add(key)
 
 
 @pytest.mark.parametrize(("name", "step"), list(steps()))
