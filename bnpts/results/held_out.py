@@ -154,7 +154,9 @@ def _score_subjects(
     ahead = target.step.to_numpy() - known[subject] + 1
     target, subject, ahead = target[ahead > 0], subject[ahead > 0], ahead[ahead > 0]
     column, value = pd.Index(kernel.responses).get_indexer(target.response), target.value.to_numpy()
-    law = stats.norm(prediction.means[:, subject, ahead - 1, column], prediction.noise[:, column])
+    law = stats.norm(
+        *(x[:, subject, ahead - 1, column] for x in (prediction.means, prediction.noise))
+    )
     found = target.assign(
         **_figures(prediction.values[:, subject, ahead, column], value, law.logpdf(value), interval)
     )

@@ -14,7 +14,7 @@ from bnpts.data.table import holds_numbers, is_missing
 from bnpts.data.visits import Visits
 from bnpts.errors import InputError
 from bnpts.models.mixture import Mixture
-from bnpts.modules.kernels.subjects import SubjectKernel, SubjectLikelihood
+from bnpts.modules.kernels.subjects import Paths, SubjectKernel, SubjectLikelihood
 from bnpts.modules.part import ALLOCATIONS
 from bnpts.numerics import random
 from bnpts.numerics.indexing import columns
@@ -57,15 +57,16 @@ class Prediction:
 
     Args:
         values: (draw, subject, step, response).
-        first: (draw, subject, response), the first visit.
-        means, noise: the mean of each step after 0 given the one before, and the (draw, response)
-            standard deviation about it.
+        course: the same without any measurement noise.
+        first: (draw, subject, response), the course at the first visit.
+        means, noise: the mean and standard deviation of each step after 0, given those before.
     """
 
     draws: Draws
     model: Mixture
     histories: Histories
     values: np.ndarray
+    course: np.ndarray
     first: np.ndarray
     means: np.ndarray
     noise: np.ndarray
@@ -127,8 +128,9 @@ def predict(draws: Draws, histories: Histories, interval: float = 0.9, seed: int
                 len(log_weights), *shape
             )
         batches.append(subjects.forecast(state, future, allocations, generator))
-    values, first, means, noise = (torch.cat(each).numpy() for each in zip(*batches, strict=True))
-    return Prediction(draws, model, histories, values, first, means, noise, interval)
+    paths = Paths(*(torch.cat(each) for each in zip(*batches, strict=True)))
+    arrays = {name: x.numpy() for name, x in paths._asdict().items()}
+    return Prediction(draws, model, histories, **arrays, interval=interval)
 
 
 def forecast_rows(draws: Draws, table: TableLike, interval: float) -> pd.DataFrame:

@@ -61,6 +61,6 @@ def _latest_percentile(draws: Draws, histories: Histories, column: int) -> np.nd
         visits.panel.rows(visits.position < latest), visits.panel.rows(target), 1, []
     )
     ahead, observed = predict(draws, before), visits.responses(kernel.responses)[target, column]
-    scores = (observed - ahead.means[:, :, 0, column]) / ahead.noise[:, column, None]
+    scores = (observed - ahead.means[:, :, 0, column]) / ahead.noise[:, :, 0, column]
     result[visits.subject[target]] = ndtr(scores).mean(0)
     return result

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from torch import Generator, Tensor
 
 from bnpts.data.panel import Panel
-from bnpts.data.visits import Spacing
+from bnpts.data.spacing import Spacing
 from bnpts.errors import InputError
 from bnpts.gibbs import State
 from bnpts.modules.kernels.base import Kernel, Likelihood
@@ -17,12 +17,13 @@ class Paths(NamedTuple):
 
     Args:
         values: (chain, subject, step, response), from step 0, the latest visit.
-        first: (chain, subject, response), the first visit.
-        means, noise: the mean of each step after 0 given those before, and the (chain, response)
-            standard deviation about it.
+        course: the same without any measurement noise.
+        first: (chain, subject, response), the course at the first visit.
+        means, noise: the mean and standard deviation of each step after 0, given those before.
     """
 
     values: Tensor
+    course: Tensor
     first: Tensor
     means: Tensor
     noise: Tensor

@@ -10,7 +10,8 @@ from torch import Generator, Tensor
 from torch.distributions import constraints
 
 from bnpts.data.panel import Panel
-from bnpts.data.visits import Spacing, Visits
+from bnpts.data.spacing import Spacing
+from bnpts.data.visits import Visits
 from bnpts.errors import InputError, listing
 from bnpts.gibbs import State
 from bnpts.modules.effects.base import Effect, Scale

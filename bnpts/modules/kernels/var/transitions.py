@@ -131,10 +131,9 @@ class Transitions(SubjectLikelihood):
             means.append(self._expect(state, own, lagged, x))
             path.append(means[-1] + correlated(means[-1], covariance, generator))
             lagged = torch.cat([path[-1][:, :, None], lagged[:, :, :-1]], 2)
-        noise = covariance.diagonal(dim1=1, dim2=2).sqrt()
-        return Paths(
-            torch.stack(path, 2), y[:, series.first], torch.stack(means, 2)[:, :, 1:], noise
-        )
+        values, expected = torch.stack(path, 2), torch.stack(means, 2)[:, :, 1:]
+        noise = covariance.diagonal(dim1=1, dim2=2).sqrt()[:, None, None].expand_as(expected)
+        return Paths(values, values, y[:, series.first], expected, noise)
 
     def footprint(self) -> int:
         """Without missing responses, all chains share the data."""
