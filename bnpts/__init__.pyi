@@ -1,4 +1,5 @@
 from . import examples as examples
+from . import recipes as recipes
 from .app.config import Config as Config
 from .app.sweep import sweep as sweep
 from .data.files import TableFile as TableFile
@@ -28,6 +29,7 @@ from .modules.kernels.normal import NormalKernel as NormalKernel
 from .modules.kernels.normal_gamma import NormalGamma as NormalGamma
 from .modules.kernels.poisson import PoissonKernel as PoissonKernel
 from .modules.kernels.regression import RegressionKernel as RegressionKernel
+from .modules.kernels.trajectory.kernel import TrajectoryKernel as TrajectoryKernel
 from .modules.kernels.var.kernel import VARKernel as VARKernel
 from .modules.kernels.var.priors import InverseWishart as InverseWishart
 from .modules.kernels.var.priors import NormalInverseWishart as NormalInverseWishart

@@ -34,11 +34,11 @@ from bnpts import (
     SharedPlusOwn,
     SpaceTime,
     SquaredGaussianSticks,
+    TrajectoryKernel,
     Trend,
     UnitEffect,
     VARKernel,
 )
-from bnpts.data.panel import Panel
 
 # A triangle with a tail, a pair, the island "g", and "z", which has no data.
 EDGES = pd.DataFrame(map(list, ["ab", "bc", "ca", "cd", "ef", "dz"]), columns=["area", "neighbour"])
@@ -80,10 +80,19 @@ def visits():
     return frame.assign(z=frame.unit.map(dict(zip("abcdefg", rng.normal(1, 1, 7), strict=True))))
 
 
+def uneven_visits():
+    """The same at uneven times, with one retest."""
+    return visits().replace({"time": {2: 1.3, 3: 3.9, 5: 4}})
+
+
 def var():
     """Asymmetric dynamics and correlated noise, which a transposition cannot hide behind."""
     base = NormalInverseWishart([[0.6, 0.5], [-0.3, 0.2]], 2.0, np.diag([0.5, 1, 0.2, 0.8]), 9)
     return VARKernel(["y1", "y2"], base, InverseWishart([[2.0, 1.6], [1.6, 3.0]], 7))
+
+
+def trajectory(responses):
+    return TrajectoryKernel(responses, noise=Gamma(3.0, 4.0), heterogeneity=0.3)
 
 
 def latent(truncation=4):
@@ -127,6 +136,13 @@ MODELS = {
         LogitSticks("z", 0.3, 1.0, 4),
         var(),
         [Regression("x", 0.8), Regression("0 + z", name="baseline")],
+    ),
+    "trajectories": lambda: Mixture(
+        LogitSticks("z", 0.3, 1.0, 4), trajectory(["y1", "y2"]), [Regression("x", 0.8)]
+    ),
+    "growth": lambda: Mixture(
+        DirichletSticks(truncation=3),
+        TrajectoryKernel("y1", "time + I(time**2)", walk=0, drift=0.2),
     ),
     "dp var": lambda: Mixture(DirichletSticks(truncation=3), var()),
     "density regression": lambda: Mixture(LogitSticks("x + arm", truncation=4), normal()),
@@ -197,8 +213,11 @@ MAIN_OR_SLOW = [
 def table_for(name):
     if name == "continuous":
         return table().replace({"time": {4: 4.7}})
+    if name in ("trajectories", "growth"):
+        return uneven_visits()
     return visits() if name.endswith(("var", "varx")) else table()
 
 
 def bound(name):
-    return MODELS[name]().bind(Panel.read(table_for(name), "unit", "time"))
+    model = MODELS[name]()
+    return model.bind(model.read(table_for(name), "unit", "time", None))

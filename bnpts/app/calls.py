@@ -51,7 +51,10 @@ def resolve(value: object, hint: Any, key: str, folder: Path) -> Any:
         value = _read_text(value, kinds, key)
     if isinstance(value, Mapping) and _is_call(value, kinds):
         name = value.get(CLASS) or _only_class(kinds, key)
-        return {CLASS: name} | resolve_arguments(_find(name, key), _given(value), f"{key}.", folder)
+        call = {CLASS: name} | resolve_arguments(_find(name, key), _given(value), f"{key}.", folder)
+        if str(name).startswith("recipes."):  # its modules are what is saved, swept and overridden
+            return resolve(build(call, _given, _make, key), hint, key, folder)
+        return call
     if isinstance(value, list | tuple):
         return [resolve(x, _item(hint), f"{key}.{i}", folder) for i, x in enumerate(value)]
     if isinstance(value, np.ndarray | np.generic) and os.PathLike not in kinds:
@@ -213,11 +216,11 @@ def _check_scalar(value: object, kinds: set[Any], key: str) -> object:
 
 
 def _find(name: object, key: str) -> Callable[..., object]:
-    """A built-in class or example, or a user's class by its dotted path."""
+    """A built-in class, example or recipe, or a user's class by its dotted path."""
     name, known = str(name), _built_in()
     if name in known:
         return known[name]
-    if "." not in name or name.startswith("examples."):
+    if "." not in name or name.startswith(("examples.", "recipes.")):
         raise InputError(
             f"In {key!r}: there is no {name!r}.{nearest(name, known)} Name a class of your own "
             "with its module, as in 'my_module.MyKernel'."
@@ -231,7 +234,11 @@ def _find(name: object, key: str) -> Callable[..., object]:
 def _built_in() -> dict[str, Any]:
     public = {name: getattr(bnpts, name) for name in bnpts.__all__}  # type: ignore[attr-defined]
     classes = {n: x for n, x in public.items() if isinstance(x, type) and issubclass(x, BUILDABLE)}
-    return classes | {f"examples.{n}": getattr(bnpts.examples, n) for n in bnpts.examples.__all__}
+    return classes | {
+        f"{home}.{name}": getattr(public[home], name)
+        for home in ("examples", "recipes")
+        for name in public[home].__all__
+    }
 
 
 def _only_class(kinds: set[Any], key: str) -> str:

@@ -15,6 +15,7 @@ class Columns:
         responses: those of them that are `counts` are whole numbers.
         others: covariates, exposures and bounds.
         continuous: whether times that happen to be regular are still no grid.
+        real_time: whether dates are counted in days even if months apart, and visits may share one.
         censored: the responses whose cells may give bounds in place of a number.
     """
 
@@ -25,6 +26,7 @@ class Columns:
     counts: tuple[str, ...] = ()
     continuous: bool = False
     censored: tuple[str, ...] = ()
+    real_time: bool = False
 
     @property
     def names(self) -> list[str]:

@@ -65,7 +65,7 @@ class Panel:
     ) -> "Panel":
         """The panel with this `table` and these `read_times`. Nothing is read or judged again."""
         step = None if columns.time is None else time_step
-        timeline = Timeline.of(times, step, columns.continuous)
+        timeline = Timeline.of(times, step, columns.continuous, columns.real_time)
         return cls(table, columns, timeline, timeline.calendar.count(times))._ordered(times)
 
     @property

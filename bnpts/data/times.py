@@ -14,6 +14,7 @@ from bnpts.errors import InputError, listing
 MAX_STEPS = 100_000
 MAX_EMPTY = 1000
 """Steps without rows, beyond ten for each time seen, that only a given `time_step` allows."""
+YEAR = 365.25
 _EPOCH = pd.Timestamp("1970-01-01")
 
 
@@ -112,10 +113,14 @@ class Timeline:
     continuous: bool
 
     @classmethod
-    def of(cls, times: pd.Series, step: float | str | None, continuous: bool) -> "Timeline":
+    def of(
+        cls, times: pd.Series, step: float | str | None, continuous: bool, real_time: bool = False
+    ) -> "Timeline":
         calendar, given = Calendar.of(times), None
         if step is not None:
             calendar, given = _read_step(step, calendar)
+        if real_time and calendar.unit == "month":
+            calendar, given = replace(calendar, unit="day", day=1), given and given * YEAR / 12
         return cls(calendar, np.unique(calendar.count(times)), given, continuous)
 
     @cached_property

@@ -22,14 +22,15 @@ class Visits:
 
     @classmethod
     def of(cls, panel: Panel) -> "Visits":
+        """In real time a test may be repeated on one day. Otherwise that is refused."""
         if panel.time is None:
-            raise InputError("A VAR needs the order of the visits. Name their column with `time=`.")
-        subject = ranks(panel.units("A VAR"))
+            raise InputError("Following subjects needs the visits' times. Name them with `time=`.")
+        subject = ranks(panel.units("Following subjects"))
         order = np.lexsort([panel.moments, subject])
         panel, subject = panel.rows(order), subject[order]
         position = np.arange(len(subject)) - np.searchsorted(subject, subject)
         repeated = (position > 0) & (np.diff(panel.moments, prepend=np.nan) == 0)
-        if repeated.any():
+        if repeated.any() and not panel.columns.real_time:
             pairs = panel.keys()[repeated].astype(str).agg(" at ".join, axis=1)
             raise InputError(
                 f"A visit is repeated: {listing(pairs)}. Keep one row for each {panel.unit!r} "

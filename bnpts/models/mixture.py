@@ -93,7 +93,11 @@ class Mixture(torch.nn.Module):
         responses, others = tuple(self.kernel.responses), (*self.covariates, *self.kernel.inputs)
         clocks = {part.clock for part in parts_of(self)} - {None}
         counts, censored = responses * self.kernel.counts_events, responses * self.kernel.censors
-        return Columns(unit, time, responses, others, counts, clocks == {"continuous"}, censored)
+        timing = {
+            "continuous": bool(clocks) and "grid" not in clocks,
+            "real_time": "real" in clocks,
+        }
+        return Columns(unit, time, responses, others, counts, censored=censored, **timing)
 
     def read(
         self, data: TableLike, unit: str | None, time: str | None, time_step: float | str | None

@@ -35,7 +35,7 @@ class PyroModel:
         self.parts, self.likelihood, self.log_likelihood = parts, likelihood, log_likelihood
         scalars = [scalar for part in parts for scalar in scalars_of(part)]
         self.start, self.given = start, {x.entry: x.points() for x in scalars if not x.continuous}
-        known = {ALLOCATIONS, *likelihood.data(), *self.given}
+        known = {ALLOCATIONS, *likelihood.entries, *self.given}
         self.supports: dict[str, constraints.Constraint] = {
             x: constraints.real for x in start if x not in known
         }

@@ -71,8 +71,8 @@ class Part(Buffered):
     """Every subclass, in the order of definition."""
     defined_at: ClassVar[Origin]
     """Kept on the class, since its copy in a worker has lost its script and its outer names."""
-    clock: Literal["grid", "continuous"] | None = None
-    """How it measures time, if it does."""
+    clock: Literal["grid", "continuous", "real"] | None = None
+    """How it measures time, if it does. In real time, any date is as good as another."""
     covariates: Sequence[str] = ()
     by_unit = False
     """Whether it tells units apart."""

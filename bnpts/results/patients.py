@@ -118,7 +118,7 @@ def predict(draws: Draws, histories: Histories, interval: float = 0.9, seed: int
         raise InputError(
             "That is too much to predict at once. Pass fewer subjects, or a shorter horizon."
         )
-    future, batches = subjects.future(histories.future), []
+    forecast, batches = subjects.forecaster(histories.future), []
     for state, _ in draws.thinned(MAX_VALUES // size).complete(model, generator):
         if fixed:
             allocations = state[ALLOCATIONS][..., None].expand(-1, *shape)
@@ -127,7 +127,7 @@ def predict(draws: Draws, histories: Histories, interval: float = 0.9, seed: int
             allocations = random.categorical(log_weights, 1, generator)[0].view(
                 len(log_weights), *shape
             )
-        batches.append(subjects.forecast(state, future, allocations, generator))
+        batches.append(forecast(state, allocations, generator))
     paths = Paths(*(torch.cat(each) for each in zip(*batches, strict=True)))
     arrays = {name: x.numpy() for name, x in paths._asdict().items()}
     return Prediction(draws, model, histories, **arrays, interval=interval)

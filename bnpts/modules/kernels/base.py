@@ -71,6 +71,8 @@ class Kernel(Part):
     """Whether a row depends on its unit's earlier ones, so that whole paths are predicted."""
     allocates_subjects = False
     counts_events = False
+    within: str | None = None
+    """The column of those whom units belong to, as eyes do to patients."""
     censors = False
     """Whether a cell may give bounds in place of a response."""
     sweeps_per_draw = 1

@@ -1,6 +1,7 @@
 """The VAR on some subjects' visits: its densities, missing responses and forecasts."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from bnpts.gibbs import State
 from bnpts.modules.effects.base import Effect
 from bnpts.modules.effects.regression import Regressions
 from bnpts.modules.kernels.base import Display
-from bnpts.modules.kernels.subjects import Paths, SubjectLikelihood
+from bnpts.modules.kernels.subjects import Forecaster, Paths, SubjectLikelihood
 from bnpts.modules.kernels.var.dynamics import Dynamics
 from bnpts.modules.kernels.var.series import Series
 from bnpts.modules.moves.collapsed import Table
@@ -116,12 +117,12 @@ class Transitions(SubjectLikelihood):
             y[:, rows] = mean + correlated(mean, state[self.kernel.covariance], generator)
         return self.with_values(y)
 
-    def future(self, visits: Panel) -> Tensor:
+    def forecaster(self, visits: Panel) -> Forecaster:
         x, subjects = torch.from_numpy(self.regressions.matrix(visits)), len(self.series.first)
-        return x.view(subjects, len(x) // subjects, x.shape[1])
+        return partial(self._paths, x.view(subjects, len(x) // subjects, x.shape[1]))
 
-    def forecast(
-        self, state: State, future: Tensor, allocations: Tensor, generator: Generator
+    def _paths(
+        self, future: Tensor, state: State, allocations: Tensor, generator: Generator
     ) -> Paths:
         series, covariance = self.series, state[self.kernel.covariance]
         y = state[self.response].expand(len(covariance), -1, -1)

@@ -1,0 +1,1 @@
+"""Latent courses in real time, measured with noise."""

@@ -1,0 +1,216 @@
+"""The trajectories' parameters and priors, and the arrangement of a table into visits."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Generator, Tensor
+from torch.distributions import Gamma, constraints
+
+from bnpts.data.panel import Panel
+from bnpts.data.spacing import Spacing
+from bnpts.data.visits import Visits
+from bnpts.errors import InputError, listing
+from bnpts.gibbs import State
+from bnpts.modules.effects.base import Effect, Scale
+from bnpts.modules.effects.regression import Regressions
+from bnpts.modules.kernels.subjects import SubjectKernel
+from bnpts.modules.kernels.trajectory.curve import ELAPSED, Curve
+from bnpts.modules.kernels.trajectory.variation import Priors, Variation
+from bnpts.modules.scalar import Prior, Scalar, number
+from bnpts.modules.weights.base import Weights
+from bnpts.numerics import random
+from bnpts.numerics.logspace import LOG_TWO_PI
+
+MAX_RESPONSES = 12
+MAX_VISITS = 5000
+import os
+
+K = lambda n, d: float(os.environ.get(n, d))
+
+
+class Trajectories(SubjectKernel):
+    clock = "real"
+    allocates_subjects = True
+    sweeps_per_draw = 4
+    height: Tensor
+    """(response,): the prior standard deviation of a curve's first coefficient."""
+    scale_dof: Tensor
+
+    def __init__(
+        self,
+        responses: Sequence[str] | str,
+        curve: str | None = None,
+        within: str | None = None,
+        level: Priors = None,
+        slope: Priors = None,
+        correlation: Priors = None,
+        walk: Priors = None,
+        drift: Priors = None,
+        noise: Priors = None,
+        shape: Priors = None,
+        dof: Prior | None = None,
+        heterogeneity: float | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(name)
+        self.responses = [responses] if isinstance(responses, str) else list(responses)
+        if not 0 < len(self.responses) == len(set(self.responses)) <= MAX_RESPONSES:
+            raise InputError(
+                f"TrajectoryKernel needs 1 to {MAX_RESPONSES} distinct responses, not {responses!r}."
+            )
+        self.curve, self.within, self.inputs = Curve(curve), within, [within] if within else []
+        priors = {"level": level, "slope": slope, "correlation": correlation}
+        priors |= {"walk": walk, "drift": drift, "noise": noise, "shape": shape}
+        self.variation = Variation(self.responses, priors, self.key)
+        self.heterogeneity = (
+            None if heterogeneity is None else number("`heterogeneity`", heterogeneity)
+        )
+        self.atoms = self.coefficients, self.factor = [self.key("curve"), self.key("scale")]
+        self.mean_curve, self.given_dof = self.key("mean_curve"), dof
+        self.supports = {self.factor: constraints.positive}
+
+    def assemble(self, weights: Weights, effects: Sequence[Effect]) -> None:
+        Regressions.check(effects, "A TrajectoryKernel")
+        if weights.moves_in_time:
+            raise InputError(
+                "Under a TrajectoryKernel a subject keeps one cluster, so its weights cannot move "
+                "in time. Use DirichletSticks or LogitSticks."
+            )
+        self.baseline = weights.covariates
+        columns = {name for effect in effects for name in effect.covariates}
+        self.covariates = sorted(columns | (set(self.curve.columns) - {ELAPSED}))
+        # A lone cluster's scale would only repeat the standard deviations, so it is held at 1.
+        spread = self.heterogeneity or (K("HET", 0.5) if weights.truncation > 1 else 1e-3)
+        self.keep(scale_dof=0.5 / spread**2)
+        usual = Gamma(2.0, 0.1) if weights.truncation > 1 else 1e6
+        self.dof = Scalar(self.key("dof"), usual if self.given_dof is None else self.given_dof)
+
+    def bind(self, panel: Panel, effects: Sequence[Effect]) -> Panel:
+        visits = Visits.of(panel)
+        if self.within is not None:
+            self._check_nesting(visits, self.within)
+        self.spacing = _usual_gap(visits, self.responses)
+        visits = Visits.of(self.arrange(panel))
+        y = visits.responses(self.responses)
+        if empty := [x for x, own in zip(self.responses, y.T, strict=True) if np.isnan(own).all()]:
+            raise InputError(f"Column {listing(empty)} has no values to fit.")
+        residuals = pd.DataFrame(self.curve.bind(visits, y))
+        size = np.sqrt(np.nanmean(y**2, 0))
+        spread = np.maximum(np.sqrt(residuals.pow(2).mean().to_numpy()), 1e-6 * size) + (size == 0)
+        changes = (
+            residuals - residuals.groupby(visits.subject).ffill().groupby(visits.subject).shift()
+        )
+        step = np.sqrt(changes.pow(2).mean().to_numpy() / 2)
+        step = np.where(step > 1e-6 * spread, step, spread)
+        elapsed, gap = self.curve.elapsed(visits), self.spacing.step / self.curve.year
+        span = max(gap, float(np.sqrt(np.mean(elapsed**2))))
+        typical = {"level": spread, "slope": spread / span, "drift": spread / span**1.5}
+        self.variation.resolve(
+            typical | {"walk": step / gap**0.5, "noise": step, "shape": K("SP", 0.5) * step}
+        )
+        self.keep(height=spread)
+        for effect in effects:
+            effect.bind(visits.panel, np.ones(len(y), bool), Scale(self.responses, spread))
+        constant = [name for name in self.covariates if not visits.varies(name).any()]
+        self.constant_covariates = sorted({*self.baseline, *constant})
+        return visits.panel
+
+    def arrange(self, panel: Panel, horizon: int = 0) -> Panel:
+        """A subject's course starts at its first response, so rows before that are left out."""
+        visits = self.with_baseline(Visits.of(panel))
+        if visits.position.max() >= MAX_VISITS:
+            raise InputError(
+                f"A subject has over {MAX_VISITS:,} visits. Check `unit`, or thin them."
+            )
+        seen = pd.Series(visits.panel.known(self.responses).any(1)).groupby(visits.subject)
+        begun = (seen.cummax() | ~seen.transform("any")).to_numpy()
+        return self.with_steps(Visits.of(visits.panel.rows(begun)), horizon)
+
+    def curve_deviations(self, state: State) -> Tensor:
+        """(chain, 1, response, term): the prior standard deviations of a curve's coefficients."""
+        shapes = self.variation.spreads(state)[:, None, :, None]
+        first = torch.arange(self.curve.pooled.shape[1], device=shapes.device) == 0
+        return torch.where(first, self.height[:, None], shapes)
+
+    def draw_prior(self, chains: int, generator: Generator) -> State:
+        state = super().draw_prior(chains, generator)
+        shape = chains, self.components, *self.curve.pooled.shape
+        mean = self.height[:, None] * random.normal(self.anchor, generator, (chains, 1, *shape[2:]))
+        atoms = {
+            self.mean_curve: mean,
+            self.coefficients: mean
+            + self.curve_deviations(state) * random.normal(self.anchor, generator, shape),
+            self.factor: draw_scale(self.scale_dof.expand(shape[:3]), self.anchor + 1, generator),
+        }
+        return state | atoms
+
+    def log_base(self, state: State) -> Tensor:
+        departures = state[self.coefficients] - state[self.mean_curve]
+        curves = _log_normal(departures, self.curve_deviations(state)).sum((2, 3))
+        return curves + log_scale(state[self.factor], self.scale_dof, self.anchor + 1).sum(2)
+
+    def log_prior(self, state: State) -> Tensor:
+        mean = _log_normal(state[self.mean_curve], self.height[:, None]).sum((1, 2, 3))
+        return super().log_prior(state) + mean
+
+    def atom_values(self, state: State) -> State:
+        """The curve's coefficients, and the standard deviations that a cluster's scale gives."""
+        curve, process, found = self.curve, self.variation(state), {}
+        rotation, pooled = (self.anchor.new_tensor(x) for x in (curve.rotation, curve.pooled))
+        coefficients = (state[self.coefficients] + pooled) @ rotation.T
+        for j, name in enumerate(self.responses):
+            own = dict(zip(curve.design.terms, coefficients[:, :, j].unbind(2), strict=True))
+            for word in ("walk", "noise"):
+                own[word] = getattr(process, word)[:, j] * state[self.factor][..., j]
+            found |= {f"{name} {word}": value for word, value in own.items()}
+        return found
+
+    def priors(self) -> dict[str, str]:
+        spreads = " / ".join(f"Normal(0, {x:.6g})" for x in self.height.tolist())
+        return super().priors() | {
+            self.coefficients: f"{spreads} in height, about the pooled curve",
+            f"{self.factor} ** -2": f"Gamma({self.scale_dof / 2:g}, {self.scale_dof / 2:g})",
+        }
+
+    def _check_nesting(self, visits: Visits, name: str) -> None:
+        panel = visits.panel
+        panel.refuse(name, panel.column(name).isna().to_numpy(), "is empty", "Fill it in.")
+        remedy = f"Give each {panel.unit} an id of its own, such as '12 left'."
+        panel.refuse(name, visits.varies(name), f"changes within one {panel.unit}", remedy)
+
+
+def draw_scale(dof: Tensor, typical: Tensor, generator: Generator) -> Tensor:
+    """`typical * sqrt(dof / chi-squared)`."""
+    return typical * (((dof / 2).log() - random.log_gamma(dof / 2, generator)) / 2).exp()
+
+
+def log_scale(scale: Tensor, dof: Tensor, typical: Tensor) -> Tensor:
+    """The log density of that draw."""
+    half = dof / 2 * (typical / scale).square()
+    return dof / 2 * half.log() - half - torch.lgamma(dof / 2) + math.log(2) - scale.log()
+
+
+def log_student(distances: Tensor, cells: Tensor, dof: Tensor) -> Tensor:
+    """What takes the place of `-distances / 2` in a Normal's log density under such a scale."""
+    power = (dof + cells) / 2
+    constant = torch.lgamma(power) - torch.lgamma(dof / 2) - cells / 2 * (dof / 2).log()
+    return torch.addcmul(constant, power, torch.log1p(distances / dof), value=-1)
+
+
+def _log_normal(values: Tensor, deviation: Tensor) -> Tensor:
+    return -((values / deviation).square() + LOG_TWO_PI) / 2 - deviation.log()
+
+
+def _usual_gap(visits: Visits, responses: list[str]) -> Spacing:
+    """The step of a horizon: `time_step`, or else the median gap between responses."""
+    timeline = visits.panel.timeline
+    gaps = Visits.of(visits.panel.rows(visits.panel.known(responses).any(1))).gaps
+    if not (gaps > 0).any():
+        raise InputError("No subject has responses at two times, so there is no course to fit.")
+    step = timeline.given_step or float(np.median(gaps[gaps > 0]))
+    if timeline.calendar.unit == "day" and timeline.calendar.clock == "date":
+        step = max(1, round(step))
+    return Spacing(step, False, f"a step of a forecast is {timeline.calendar.length(step)}")
