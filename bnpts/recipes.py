@@ -17,6 +17,9 @@ from bnpts.modules.weights.logit_sticks import LogitSticks
 
 __all__ = ["distribution", "trajectories"]
 
+KINDS = 16
+"""The most clusters of trajectories. Thousands of subjects would fill more, to little gain."""
+
 
 def distribution(response: str) -> Mixture:
     """A distribution over time: Normal clusters, whose shares follow an autoregressive DP."""
@@ -39,6 +42,8 @@ def trajectories(
         curve: a formula for the clusters' curves, such as "cr(age, df=6)". By default a line.
         within: the column that units are nested in, as eyes are in patients.
     """
-    weights = DirichletSticks() if baseline is None else LogitSticks(baseline)
+    weights = (
+        LogitSticks(baseline, truncation=KINDS) if baseline else DirichletSticks(truncation=KINDS)
+    )
     effects = [] if covariates is None else [Regression(covariates)]
     return Mixture(weights, TrajectoryKernel(responses, curve, within), effects)

@@ -47,6 +47,8 @@ def tables(result: Result) -> dict[str, Callable[[], pd.DataFrame]]:
     }
     if not kernel.follows_subjects:
         found |= {"risk": result.risk} if kernel.counts_events else {"fitted": result.fitted}
+    elif kernel.clock == "real":
+        found |= {"slopes": result.slopes, "cluster_curves": result.cluster_curves}
     return found
 
 

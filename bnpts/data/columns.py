@@ -16,6 +16,7 @@ class Columns:
         others: covariates, exposures and bounds.
         continuous: whether times that happen to be regular are still no grid.
         real_time: whether dates are counted in days even if months apart, and visits may share one.
+        within: the one of `others` that units are nested in.
         censored: the responses whose cells may give bounds in place of a number.
     """
 
@@ -27,6 +28,7 @@ class Columns:
     continuous: bool = False
     censored: tuple[str, ...] = ()
     real_time: bool = False
+    within: str | None = None
 
     @property
     def names(self) -> list[str]:

@@ -182,6 +182,16 @@ class Panel:
         """(row, name): whether the cell has a number."""
         return ~np.isnan(np.column_stack([self.numbers(name) for name in names]))
 
+    def any_known(self, names: Sequence[str]) -> np.ndarray:
+        """(row,): whether any of those cells has."""
+        return np.asarray(self.known(names).any(1))
+
+    def usual(self, name: str) -> object:
+        """A column's median, or its commonest category."""
+        if tables.holds_numbers(raw := self.column(name)):
+            return np.nanquantile(self.numbers(name), 0.5, method="lower")
+        return raw[~tables.is_missing(raw)].mode()[0]
+
     def refuse(self, name: str, wrong: np.ndarray, fault: str, remedy: str) -> None:
         tables.refuse(self.column(name), wrong, fault, remedy)
 

@@ -31,9 +31,10 @@ def backtest(
     """Hold data out, fit the rest, and score the model beside carrying the last value forward.
 
     Args:
-        horizon: hold out this many last times or, under a VAR, each subject's last visits. A
-            subject always keeps its first two.
-        subjects: or hold out this share of the units, the same ones for every model.
+        horizon: hold out this many last times or, where subjects are followed, each one's last
+            visits. A subject always keeps its first two.
+        subjects: or hold out this share of the units, the same ones for every model. Units that
+            are nested `within` a patient are held out together.
         settings: the other arguments of `fit`.
     """
     levels_of(interval)
@@ -55,7 +56,8 @@ def hold_out(
     if (horizon is None) == (subjects is None):
         raise InputError("Give either `horizon` or `subjects`.")
     if horizon is None:
-        units = as_text(panel.units("Holding out subjects"))
+        units, within = panel.units("Holding out subjects"), panel.columns.within
+        units = as_text(units if within is None else pd.Index(panel.column(within)))
         order = np.random.default_rng(0).permutation(np.sort(units.unique().to_numpy()))
         held = units.isin(order[: max(0, round((subjects or 0) * len(order)))])
     elif model.kernel.follows_subjects:

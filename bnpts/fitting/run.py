@@ -19,9 +19,6 @@ from bnpts.results.diagnostics import CROWDED
 CHUNK = 100
 """Sweeps between callbacks."""
 
-MAX_SWEEPS = 100_000
-"""Where sampling until converged gives up."""
-
 CHUNK_BYTES = 100_000_000
 KEPT_PARAMETERS = 2_000
 
@@ -61,7 +58,9 @@ class Run:
 
     def __init__(self, batches: Batches, warmup: int, draws: int | None, thin: int) -> None:
         self.batches, self.model, self.thin = batches, batches.model, thin
-        self.at = Position(warmup, draws or max(1, MAX_SWEEPS // thin), draws is None)
+        self.at = Position(
+            warmup, draws or max(1, self.model.kernel.most_sweeps // thin), draws is None
+        )
         self.trace, self.parameters = Trace(0), Trace(0)
         self._began = time.perf_counter()
 
@@ -106,7 +105,7 @@ class Run:
         # A full trace is halved, which must leave it the draws that it has now.
         capacity = draws or max(footprint.kept(chains, None), 2 * len(self.trace))
         footprint.check_draws(chains, capacity)
-        more = max(self.trace.seen, self.at.least) + MAX_SWEEPS // self.thin
+        more = max(self.trace.seen, self.at.least) + self.model.kernel.most_sweeps // self.thin
         self.at.limit = more if draws is None else draws * self.trace.stride
         self.at.converging = draws is None
         self.trace.capacity = max(self.trace.capacity, capacity)

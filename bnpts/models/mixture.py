@@ -97,7 +97,16 @@ class Mixture(torch.nn.Module):
             "continuous": bool(clocks) and "grid" not in clocks,
             "real_time": "real" in clocks,
         }
-        return Columns(unit, time, responses, others, counts, censored=censored, **timing)
+        return Columns(
+            unit,
+            time,
+            responses,
+            others,
+            counts,
+            censored=censored,
+            **timing,
+            within=self.kernel.within,
+        )
 
     def read(
         self, data: TableLike, unit: str | None, time: str | None, time_step: float | str | None

@@ -6,11 +6,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bnpts.data.reading import TableLike
+from bnpts.errors import InputError
 from bnpts.results import (
     clusters,
+    courses,
+    curves,
     distribution,
     forecast,
     held_out,
+    odds,
     patients,
     progression,
     rows,
@@ -20,6 +24,7 @@ from bnpts.results.clusters import CredibleBall
 from bnpts.results.distribution import Distribution
 from bnpts.results.draws import Draws, steps
 from bnpts.results.partition import Loss
+from bnpts.results.summary import Limit
 
 
 class Answers:
@@ -92,8 +97,10 @@ class Answers:
         """Each row's expected response, or its rate where the response is a count.
 
         Rows without a response are predicted. So are areas of a graph that have no rows, at every
-        time, unless that needs covariates.
+        time, unless that needs covariates. Under a TrajectoryKernel it is the latent course.
         """
+        if self.draws.model.kernel.follows_subjects:
+            return courses.fitted(self.draws, self.draws.model, interval)
         return rows.fitted(self.draws, interval)
 
     def risk(
@@ -118,7 +125,7 @@ class Answers:
 
         Args:
             table: instead, the rows to forecast, with their covariates and any exposures. Each
-                response has a row for each, in their order. Under a VAR, with a `horizon` as
+                response has a row for each, in their order. For subjects, with a `horizon` as
                 well, they are histories to go on from, as for `predict`.
         """
         ahead = steps(1 if horizon is None else horizon, 1)
@@ -132,11 +139,11 @@ class Answers:
     def predict(
         self, table: TableLike | None = None, horizon: int = 1, interval: float = 0.9, seed: int = 0
     ) -> patients.Prediction:
-        """Subjects' paths for `horizon` steps after their latest response, under a VAR.
+        """Subjects' paths for `horizon` steps after their latest response.
 
         Args:
             table: new or known subjects, by default the fitted ones. Baseline covariates alone
-                suffice. Rows after the latest response, with empty responses, give future
+                suffice. Rows after the latest response, with empty responses, give future dates and
                 covariates. Without them, terms of time such as age go on, and others are held.
         """
         histories = patients.Histories.read(self.draws.model, table, steps(horizon, 0))
@@ -147,16 +154,24 @@ class Answers:
         table: TableLike | None = None,
         *,
         response: str,
-        change: float,
-        horizon: int,
+        change: float | None = None,
+        below: float | None = None,
+        above: float | None = None,
+        horizon: int | None = None,
+        span: float | None = None,
         since: Literal["first", "latest"] = "first",
     ) -> pd.DataFrame:
         """Subjects ranked by the probability that `response` changes by more than `change`.
 
+        Under a TrajectoryKernel that is judged on the latent course, without the tests' noise.
+
         Args:
             table: as for `predict`.
-            change: negative for a fall, measured `since` the first or the latest visit. From the
-                latest, a subject who was lucky there ranks high, just by regression to the mean.
+            change: negative for a fall, measured `since` the first or the latest visit.
+            below, above: instead of a change, a level to cross.
+            horizon: how many steps to look ahead.
+            span: or how long after the latest visit, in years if the times are dates. It is then
+                cut into `horizon` steps, by default 10.
 
         Returns:
             The `probability` of that at some visit within the horizon; the same `within_k` steps,
@@ -164,8 +179,53 @@ class Answers:
             and in the data's units; the `latest_percentile` of the latest value in its forecast
             from earlier visits; and its `surprise`, the two-sided tail probability in bits.
         """
-        histories = patients.Histories.read(self.draws.model, table, steps(horizon, 1))
-        return progression.progression(self.draws, histories, response, change, since)
+        if horizon is None and span is None:
+            raise InputError(
+                "Say how far to look ahead: a `span` of time, or a `horizon` of steps."
+            )
+        ahead, limit = steps(10 if horizon is None else horizon, 1), Limit.of(below, above)
+        histories = patients.Histories.read(self.draws.model, table, ahead, span=span)
+        return progression.progression(self.draws, histories, response, change, since, limit)
+
+    def slopes(
+        self,
+        table: TableLike | None = None,
+        *,
+        response: str | None = None,
+        below: float | None = None,
+        above: float | None = None,
+        by: str | None = None,
+        interval: float = 0.95,
+    ) -> pd.DataFrame:
+        """Each subject's rate of change: that of its latent course from its first to latest visit.
+
+        It is in units a year if the times are dates. A subject that has been followed for less
+        than half a step has the rate that is expected up to its next visit.
+
+        Args:
+            table: as for `predict`.
+            response: by default all.
+            below, above: a rate. The table then has the `probability` of being beyond it.
+            by: a column, or "cluster", for the mean rate of each group. `share` is then the
+                expected share of its subjects who are beyond that rate.
+        """
+        return courses.slopes(self.draws, table, response, Limit.of(below, above), by, interval)
+
+    def residuals(self) -> pd.DataFrame:
+        """Each response's error in standard deviations, given its cluster and earlier visits."""
+        return courses.residuals(self.draws)
+
+    def cluster_curves(self, loss: Loss = "vi", interval: float = 0.95) -> pd.DataFrame:
+        """Each cluster's curve over the times that its members were seen, at average covariates."""
+        return curves.curves(self.draws, loss, interval)
+
+    def cluster_odds(self, loss: Loss = "vi", interval: float = 0.95) -> pd.DataFrame:
+        """How each covariate of the weights changes the odds of belonging to each cluster.
+
+        A number goes `from` its lower `to` its upper quartile, and a category from its first level
+        to each other. The probabilities are averaged over the items' other covariates.
+        """
+        return odds.odds(self.draws, loss, interval)
 
     def replicate(self, draws: int = 20, prior: bool = False, seed: int = 0) -> pd.DataFrame:
         """The fitted rows simulated again, from the posterior or from the prior."""
@@ -174,7 +234,6 @@ class Answers:
     def score(self, table: TableLike, interval: float = 0.9) -> held_out.HeldOut:
         """MSE, CRPS, log score and coverage on rows that the fit did not see.
 
-        Under a VAR, a fitted subject is predicted from its fitted visits, and a new one from its
-        first visit.
+        A fitted subject is predicted from its fitted visits, and a new one from its first visit.
         """
         return held_out.score(self.draws, table, interval)

@@ -129,5 +129,6 @@ def profiles(draws: Draws, columns: list[str] | None, loss: Loss, interval: floa
 
 
 def unit_codes(rows: Panel) -> np.ndarray:
-    """(row,): a number for each unit. Where there are no units, each row is one."""
-    return np.arange(len(rows)) if rows.unit is None else pd.factorize(rows.units(""))[0]
+    """(row,): a number for each unit, or what it is nested in. Without units, each row is one."""
+    name = rows.columns.within or rows.unit
+    return np.arange(len(rows)) if name is None else pd.factorize(rows.column(name))[0]

@@ -1,6 +1,7 @@
 """Scoring predictions of data that the fit did not see, beside carrying the last value forward."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,13 +16,18 @@ from bnpts.errors import InputError
 from bnpts.models.mixture import Mixture
 from bnpts.modules.kernels.rows import RowLikelihood
 from bnpts.numerics import random
+from bnpts.results.baselines import MOMENT, last_value, own_line
 from bnpts.results.draws import Draws
 from bnpts.results.forecast import simulate
 from bnpts.results.new_rows import row_kernel
 from bnpts.results.patients import Histories, predict, subject_kernel
 from bnpts.results.summary import levels_of
 
+if TYPE_CHECKING:
+    from bnpts.results.plots.canvas import Picture
+
 MODEL, SHARED, LAST_VALUE = "model", "model, where there is a last value", "last value"
+OWN_LINE = "own line"
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,6 +36,7 @@ class HeldOut:
 
     predictions: pd.DataFrame
     unit: str | None
+    interval: float = 0.9
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -39,6 +46,12 @@ class HeldOut:
         means = table.groupby("method", sort=False)[["mse", "crps", "log_score", "coverage"]].mean()
         means["mse"] = table.groupby(["method", "response"]).mse.mean().groupby("method").sum()
         return means.assign(values=table.groupby("method").size())
+
+    def plot(self) -> "Picture":
+        """Each method's CRPS and coverage, by response and by how far ahead it forecast."""
+        from bnpts.results.plots.backtests import backtest  # slow to import
+
+        return backtest(self.predictions, self.unit, self.interval)
 
     def __repr__(self) -> str:
         return repr(self.scores)
@@ -53,11 +66,16 @@ def score(draws: Draws, table: TableLike, interval: float) -> HeldOut:
         raise InputError("The table has no response to score.")
     methods = [found.assign(method=MODEL)]
     if past is not None:
-        carried = _last_value(found, past, interval)
+        carried = last_value(found, past, interval)
         if 0 < len(carried) < len(found):
             methods.append(found.loc[carried.index].assign(method=SHARED))
         methods.append(carried.assign(method=LAST_VALUE))
-    return HeldOut(pd.concat(methods, ignore_index=True).drop(columns="exposure"), model.panel.unit)
+        if model.panel.columns.real_time:
+            methods.append(own_line(found, past, interval).assign(method=OWN_LINE))
+    table = pd.concat(methods, ignore_index=True)
+    return HeldOut(
+        table.drop(columns=["exposure", MOMENT], errors="ignore"), model.panel.unit, interval
+    )
 
 
 def _figures(
@@ -88,7 +106,7 @@ def _score_rows(
             value=panel.numbers(name) / exposure,
         )
 
-    panel = panel.rows(kernel.observed(panel) & panel.known(kernel.responses).any(1))
+    panel = panel.rows(kernel.observed(panel) & panel.any_known(kernel.responses))
     if not len(panel):
         raise InputError("The table has no response to score.")
     figures = []
@@ -131,7 +149,12 @@ def _score_subjects(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A fitted subject is predicted from its fitted visits, and a new one from its first."""
     model, kernel = draws.model, subject_kernel(draws.model)
-    fitted, new, unit = model.rows, Visits.of(panel), str(panel.unit)
+    fitted = model.rows
+    if panel.columns.real_time:  # then a visit without a response is no step
+        fitted, panel = (x.rows(x.any_known(kernel.responses)) for x in (fitted, panel))
+        if not len(panel):
+            raise InputError("The table has no response to score.")
+    new, unit = Visits.of(panel), str(panel.unit)
     own = fitted.keyed_table()[fitted.units("").isin(panel.units(""))]
     given = ~new.panel.units("").isin(fitted.units("")) & (new.position == 0)
     table = new.panel.keyed_table()
@@ -146,6 +169,7 @@ def _score_subjects(
 
     def cells(visits: Visits) -> pd.DataFrame:
         keys = visits.panel.keys().assign(step=visits.position, exposure=np.nan)
+        keys[MOMENT] = visits.panel.moments
         keys = keys.merge(pd.DataFrame({"response": kernel.responses}), how="cross")
         return keys.assign(value=visits.responses(kernel.responses).ravel())
 
@@ -163,37 +187,3 @@ def _score_subjects(
     return found, pd.concat([cells(Visits.of(fitted)), cells(past)]).drop_duplicates(
         [unit, "step", "response"]
     )
-
-
-def _last_value(found: pd.DataFrame, past: pd.DataFrame, interval: float) -> pd.DataFrame:
-    """A Normal about each unit's last value, as wide as such forecasts' errors were in the past.
-
-    For a rate, that is the Poisson noise of both counts plus a relative error.
-    """
-    keys = [found.columns[0], "response"]
-    past = past.dropna(subset="value").drop_duplicates([*keys, "step"]).sort_values("step")
-    last = past.groupby(keys, observed=True).last()[["step", "value"]].add_prefix("last_")
-    table = found.join(last, on=keys).query("step > last_step")
-    variance = pd.Series(np.nan, table.index)
-    for (response, lag), cells in table.groupby(["response", table.step - table.last_step]):
-        own = past[past.response == response]
-        reach = int(max(1, min(lag, (own.groupby(keys[0], observed=True).step.agg(np.ptp)).max())))
-        pairs = own.merge(
-            own.assign(step=own.step + reach), on=[keys[0], "step"], suffixes=("", "_before")
-        )
-        squares = (pairs.value - pairs.value_before) ** 2
-        if cells.exposure.isna().all():
-            variance[cells.index] = squares.mean() * lag / reach
-        else:
-            excess = (squares - (pairs.value + pairs.value_before) / pairs.exposure).sum() / (
-                pairs.value_before**2
-            ).sum()
-            noise = (2 * cells.last_value + 1 / cells.exposure) / cells.exposure
-            variance[cells.index] = noise + max(excess, 0) * lag / reach * cells.last_value**2
-    law = stats.norm(table.last_value, np.sqrt(variance))
-    z, (lower, upper) = (table.value - table.last_value) / law.std(), law.interval(interval)
-    crps = law.std() * (z * (2 * stats.norm.cdf(z) - 1) + 2 * stats.norm.pdf(z) - np.pi**-0.5)
-    log_score = law.logpdf(table.value) - np.log(table.exposure.fillna(1))
-    return table.assign(
-        median=table.last_value, lower=lower, upper=upper, crps=crps, log_score=log_score
-    )[found.columns]

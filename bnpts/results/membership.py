@@ -13,15 +13,20 @@ NEW = 0
 """The number of the cluster that holds none of the fitted items. The others count from 1."""
 
 
+def cluster_shares(draws: Draws, loss: Loss) -> torch.Tensor:
+    """(draw, component, cluster): how each component's fitted items divide, with `NEW` first."""
+    shared = overlaps(draws.allocations, draws.partition(loss), draws.model.components)
+    shared = np.concatenate([~shared.any(2, keepdims=True), shared], 2)
+    return torch.from_numpy(shared / shared.sum(2, keepdims=True))
+
+
 def probabilities(draws: Draws, model: Mixture, loss: Loss) -> np.ndarray:
     """(item, cluster) for the items attached to `model`, with `NEW` as the first cluster.
 
     In each draw an item joins a component, and then counts as one of that component's fitted
     items, picked at random.
     """
-    shared = overlaps(draws.allocations, draws.partition(loss), model.components)
-    shared = np.concatenate([~shared.any(2, keepdims=True), shared], 2)
-    shares = torch.from_numpy(shared / shared.sum(2, keepdims=True))
+    shares = cluster_shares(draws, loss)
     total, start = shares.new_zeros(len(model.items), shares.shape[2]), 0
     for _, log_joint in draws.for_partitions.complete(model, random.seeded(0)):
         chances = log_joint.softmax(1).double()

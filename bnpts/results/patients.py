@@ -1,7 +1,8 @@
 """Subjects' futures under a fitted model, without refitting."""
 
+import copy
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,12 +11,13 @@ import torch
 
 from bnpts.data.panel import Panel
 from bnpts.data.reading import TableLike
-from bnpts.data.table import holds_numbers, is_missing
+from bnpts.data.table import is_missing
 from bnpts.data.visits import Visits
 from bnpts.errors import InputError
 from bnpts.models.mixture import Mixture
 from bnpts.modules.kernels.subjects import Paths, SubjectKernel, SubjectLikelihood
 from bnpts.modules.part import ALLOCATIONS
+from bnpts.modules.scalar import number
 from bnpts.numerics import random
 from bnpts.numerics.indexing import columns
 from bnpts.results.continuation import continue_covariate
@@ -38,17 +40,55 @@ class Histories:
 
     @classmethod
     def read(
-        cls, model: Mixture, table: TableLike | None, horizon: int, every_step: bool = True
+        cls,
+        model: Mixture,
+        table: TableLike | None,
+        horizon: int,
+        every_step: bool = True,
+        span: float | None = None,
     ) -> "Histories":
-        """Without `every_step` only the table's own rows matter, and others are missed visits."""
+        """Without `every_step` only the table's own rows matter, and others are missed visits.
+
+        With a `span` of time, the steps divide it equally.
+        """
         kernel = subject_kernel(model)
         panel, notes = (
             (model.panel, []) if table is None else _complete(model, model.panel.read_table(table))
         )
+        if span is not None:
+            kernel = _in_steps_of(kernel, span, horizon)
+            if (
+                table is not None
+                and kernel.spacing.beyond(Visits.of(panel), kernel.responses).max() > 0
+            ):
+                raise InputError(
+                    "Rows after a subject's latest response set its future visits. Leave them out, "
+                    "or count them with `horizon` in place of `span`."
+                )
+            panel = kernel.arrange(panel)
+        return replace(cls.of(model, panel, horizon, every_step, kernel), notes=notes)
+
+    @classmethod
+    def of(
+        cls,
+        model: Mixture,
+        panel: Panel,
+        horizon: int,
+        every_step: bool,
+        kernel: SubjectKernel | None = None,
+    ) -> "Histories":
+        """Those of a table that has been read. `kernel` may space the steps in its own way."""
+        kernel = kernel or subject_kernel(model)
         visits = Visits.of(kernel.arrange(panel, horizon))
         past = visits.position <= visits.latest(kernel.responses)[visits.subject]
         future = _with_covariates(model, panel, visits.panel.rows(~past), every_step)
-        return cls(visits.panel.rows(past), future, horizon, notes)
+        return cls(visits.panel.rows(past), future, horizon, [])
+
+    @property
+    def ahead(self) -> np.ndarray:
+        """(subject, step): the time since the latest visit, from step 0, on the calendar's line."""
+        latest = self.past.moments[np.roll(Visits.of(self.past).first, -1) - 1, None]
+        return np.hstack([latest, self.future.moments.reshape(len(latest), self.horizon)]) - latest
 
 
 @dataclass(repr=False)
@@ -119,7 +159,7 @@ def predict(draws: Draws, histories: Histories, interval: float = 0.9, seed: int
             "That is too much to predict at once. Pass fewer subjects, or a shorter horizon."
         )
     forecast, batches = subjects.forecaster(histories.future), []
-    for state, _ in draws.thinned(MAX_VALUES // size).complete(model, generator):
+    for state, _ in draws.thinned(max(100, MAX_VALUES // 2 // size)).complete(model, generator):
         if fixed:
             allocations = state[ALLOCATIONS][..., None].expand(-1, *shape)
         else:
@@ -142,13 +182,25 @@ def forecast_rows(draws: Draws, table: TableLike, interval: float) -> pd.DataFra
     horizon = int(kernel.spacing.beyond(visits, kernel.responses).max())
     histories = Histories.read(model, table, steps(horizon, 0), every_step=False)
     paths = predict(draws, histories, interval).quantiles
-    asked = panel.keys().set_axis(panel.column(ORDER).to_numpy()).loc[np.arange(len(frame))]
+    asked = visits.panel.keys().assign(step=kernel.spacing.beyond(visits, kernel.responses))
+    asked = asked.set_axis(visits.panel.column(ORDER).to_numpy()).loc[np.arange(len(frame))]
     keys = pd.DataFrame({"response": kernel.responses}).merge(asked, how="cross")
-    return keys.merge(paths, how="left")[paths.columns]
+    found = keys.merge(paths.drop(columns=panel.time), how="left")[paths.columns]
+    return found.assign(step=found.step.where(found.step >= 0))
 
 
 def subject_kernel(model: Mixture) -> SubjectKernel:
     return SubjectLikelihood.of(model.likelihood).kernel
+
+
+def _in_steps_of(kernel: SubjectKernel, span: float, horizon: int) -> SubjectKernel:
+    if kernel.clock != "real":
+        raise InputError("A VAR counts visits, so give it a `horizon` in place of `span`.")
+    kernel = copy.copy(kernel)
+    kernel.spacing = replace(
+        kernel.spacing, step=number("`span`", span) * kernel.time_unit / horizon
+    )
+    return kernel
 
 
 def _complete(model: Mixture, table: pd.DataFrame) -> tuple[Panel, list[str]]:
@@ -174,12 +226,7 @@ def _complete(model: Mixture, table: pd.DataFrame) -> tuple[Panel, list[str]]:
     for name in set(kernel.covariates) - set(kernel.constant_covariates):
         # A first visit's own covariates play no part, so a new subject need not know them.
         if name not in present and panel.units("").is_unique:
-            raw = fitted.column(name)
-            usual = (
-                np.nanquantile(fitted.numbers(name), 0.5, method="lower")
-                if holds_numbers(raw)
-                else raw[~is_missing(raw)].mode()[0]
-            )
+            usual = fitted.usual(name)
             panel = panel.assign({name: usual})
             notes.append(f"The table has no {name}, so it is held at its usual value, {usual}.")
     return panel, notes

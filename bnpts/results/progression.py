@@ -7,44 +7,54 @@ import pandas as pd
 from scipy.special import ndtr
 
 from bnpts.data.visits import Visits
-from bnpts.errors import InputError, listing
+from bnpts.errors import InputError
 from bnpts.results.draws import Draws
 from bnpts.results.patients import Histories, predict, subject_kernel
+from bnpts.results.rows import response_number
+from bnpts.results.summary import Limit
 
 
 def progression(
     draws: Draws,
     histories: Histories,
     response: str,
-    change: float,
+    change: float | None,
     since: Literal["latest", "first"],
+    limit: Limit | None,
 ) -> pd.DataFrame:
-    kernel = subject_kernel(draws.model)
-    if response not in kernel.responses:
-        raise InputError(f"`response` is one of {listing(kernel.responses)}, not {response!r}.")
-    if since not in ("latest", "first") or not (change and np.isfinite(change)):
+    kernel, column = subject_kernel(draws.model), response_number(draws.model, response)
+    signed = change is None or (change and np.isfinite(change))
+    if since not in ("latest", "first") or not signed or (change is None) == (limit is None):
         raise InputError(
-            "`since` is 'latest' or 'first', and `change` a signed number, such as -3 for a fall."
+            "Give one of `change`, a signed number such as -3 for a fall, or a level to go `below` "
+            "or `above`. `since` is 'latest' or 'first'."
         )
-    column, prediction = kernel.responses.index(response), predict(draws, histories)
-    paths = prediction.values[..., column]
-    reference = paths[..., :1] if since == "latest" else prediction.first[..., column, None]
-    crossed = np.sign(change) * (paths[..., 1:] - reference) > abs(change)
+    prediction = predict(draws, histories)
+    paths = prediction.course[..., column]
+    if limit is None:
+        assert change is not None
+        limit = Limit(change, np.sign(change))
+        paths = paths - (
+            paths[..., :1] if since == "latest" else prediction.first[..., column, None]
+        )
+    crossed = limit.passed(paths)
+    crossed[..., 0] &= change is None  # a level may have been crossed already
     within = np.logical_or.accumulate(crossed, axis=2).mean(0)
-    median = np.where(within[:, -1] >= 0.5, (within >= 0.5).argmax(1) + 1.0, np.nan)
+    steps, likely = (within >= 0.5).argmax(1), within[:, -1] >= 0.5
+    times, within = histories.ahead[np.arange(len(steps)), steps] / kernel.time_unit, within[:, 1:]
 
     latest = prediction.keys.query("step == 0").drop_duplicates(histories.past.unit).iloc[:, :2]
     below = _latest_percentile(draws, histories, column)
     table = latest.assign(
         probability=within[:, -1],
-        median_steps=median,
-        median_time=median * kernel.spacing.step,
+        median_steps=np.where(likely, steps, np.nan),
+        median_time=np.where(likely, times, np.nan),
         latest_percentile=below,
         surprise=-np.log2(np.maximum(2 * np.minimum(below, 1 - below), 1e-15)),
         **{f"within_{step}": chances for step, chances in enumerate(within.T, 1)},
     )
     # Among those who are as likely to get there, and as soon, the one who goes further comes first.
-    further = np.sign(change) * np.median(paths[..., -1:] - reference, axis=(0, 2))
+    further = limit.direction * np.median(paths[..., -1], axis=0)
     table = table.iloc[np.lexsort([-further, -within.sum(1), -within[:, -1]])]
     return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="rank"))
 

@@ -13,8 +13,9 @@ from bnpts.errors import InputError
 from bnpts.results import profiles
 from bnpts.results.clusters import unit_codes
 from bnpts.results.diagnostics import Status
+from bnpts.results.held_out import HeldOut
 from bnpts.results.inference import Inference
-from bnpts.results.plots import chains, clusters, population, responses
+from bnpts.results.plots import chains, clusters, population, responses, subjects
 from bnpts.results.plots.canvas import Picture, per_exposure, rounded
 from bnpts.results.plots.gallery import Plots
 from bnpts.results.privacy import FEWEST, Privacy, of_shown, suppressed
@@ -48,7 +49,15 @@ Block = str | Image | Table
 class Report:
     """The template's values. Each section yields paragraphs of plain text, images and tables."""
 
-    def __init__(self, result: Inference, geojson: object, key: str | None, units: object) -> None:
+    def __init__(
+        self,
+        result: Inference,
+        geojson: object,
+        key: str | None,
+        units: object,
+        backtest: HeldOut | None = None,
+    ) -> None:
+        self.backtest = backtest
         self.result, self.model, self.plot = result, result.model, Plots(result)
         if named := as_list(() if units is None else units):
             among(self.model.panel.units("`units`").to_series(), named, "unit")
@@ -75,6 +84,9 @@ class Report:
         kernel = self.model.kernel
         if kernel.follows_subjects:
             findings = {"Paths": self._mean_paths(), "Chosen subjects": self._subjects()}
+            if kernel.clock == "real":
+                findings |= {"Paths": self._curves(), "Rates of change": self._slopes()}
+                findings |= {"Residuals": self._residuals()}
         else:
             first = "Risk" if kernel.counts_events else "Distribution"
             findings = {first: self._risk() if kernel.counts_events else self._densities()}
@@ -85,6 +97,7 @@ class Report:
             "Who is in each cluster": self._profiles(),
             "Parameters": self._parameters(),
             "Chains": self._chains(),
+            "Back-test": self._backtest(),
             "Predictive scores": self._scores(),
             "Priors and settings": self._settings(),
         }
@@ -101,6 +114,22 @@ class Report:
 
     def _mean_paths(self) -> Iterator[Block]:
         yield _image(population.mean_paths(self.result, self.privacy), "Mean paths")
+
+    def _curves(self) -> Iterator[Block]:
+        yield _image(subjects.curves(self.result, self.privacy), "The clusters' curves")
+
+    def _slopes(self) -> Iterator[Block]:
+        table = self.result.slopes(by="cluster")
+        yield "The mean rate of change of each cluster's members, with its 95% interval:"
+        yield _table(table[table.cluster.isin(self._labels[self._shown] + 1)].drop(columns="sd"))
+
+    def _residuals(self) -> Iterator[Block]:
+        yield _image(subjects.residuals(self.result, self.privacy), "Residuals")
+
+    def _backtest(self) -> Iterator[Block]:
+        if self.backtest is not None:
+            yield _image(self.backtest.plot(), "The back-test")
+            yield _table(self.backtest.scores.reset_index())
 
     def _subjects(self) -> Iterator[Block]:
         for unit in self.privacy.named:

@@ -18,6 +18,7 @@ from bnpts.models.mixture import Mixture
 from bnpts.models.plain import to_plain
 from bnpts.results import diagnostics, storage
 from bnpts.results.files import user_path, write_file
+from bnpts.results.held_out import HeldOut
 from bnpts.results.inference import Inference, Settings
 
 if TYPE_CHECKING:
@@ -47,16 +48,20 @@ class Result(Inference):
         geojson: object = None,
         key: str | None = None,
         units: Sequence[object] = (),
+        backtest: HeldOut | None = None,
     ) -> Path:
         """Write one self-contained HTML page. It has no estimate of a suppressed count.
 
         Args:
             geojson, key: the areas' outlines for a risk map, as for `plot.risk_map`.
             units: those whose own history and forecast to show. It shows no other individual.
+            backtest: what `backtest` or `score` returned, to show beside its baselines.
         """
         from bnpts.results.report import Report
 
-        return write_file(user_path(path), Report(self, geojson, key, units).page().encode())
+        return write_file(
+            user_path(path), Report(self, geojson, key, units, backtest).page().encode()
+        )
 
     def save(
         self,

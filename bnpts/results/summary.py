@@ -3,12 +3,13 @@
 import html
 import textwrap
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bnpts.errors import InputError
+from bnpts.modules.scalar import number
 
 
 class Summary(pd.DataFrame):
@@ -24,6 +25,24 @@ class Summary(pd.DataFrame):
 
     def _repr_html_(self) -> str:
         return f"<p><b>{html.escape(self.verdict)}</b></p>{super()._repr_html_()}"
+
+
+class Limit(NamedTuple):
+    """A `value` to pass, downwards if `direction` is -1 and upwards if it is 1."""
+
+    value: float
+    direction: float
+
+    @classmethod
+    def of(cls, below: float | None, above: float | None) -> "Limit | None":
+        if below is not None and above is not None:
+            raise InputError("Give `below` or `above`, and not both.")
+        if below is not None:
+            return cls(number("`below`", below, -np.inf), -1)
+        return None if above is None else cls(number("`above`", above, -np.inf), 1)
+
+    def passed(self, values: np.ndarray) -> np.ndarray:
+        return self.direction * (values - self.value) > 0
 
 
 def levels_of(interval: float) -> list[float]:

@@ -1,5 +1,7 @@
 """Every step of every design, alone and in its sweep. A model added to `designs` inherits these."""
 
+import re
+
 import pytest
 
 from bnpts.testing import check_device, check_joint
@@ -15,7 +17,7 @@ def steps():
         own = {move.name for move in model.likelihood.moves()}
         kernel = model.kernel.arguments().get("lags"), *map(type, model.parts[1:])
         for step in model.schedule().names:
-            key = step, kernel if step in own else repr(model.weights)
+            key = step, kernel if step in own else re.sub("'.*'", "", repr(model.weights))
             key += (type(model.kernel),) * (step == "split-merge")
             slow = key in seen or name in COSTLY or (step == "split-merge" and name not in MAIN)
             yield pytest.param(name, step, marks=[pytest.mark.slow] * slow)

@@ -106,6 +106,9 @@ class Regression(Effect):
         coefficients[:, self.fitted] = known[:, self.fitted]
         return {self.entry: coefficients}
 
+    def extra_repr(self) -> str:
+        return repr(self.formula)
+
     def variables(self) -> list[Variable]:
         return [Variable(self.entry, dict(self.labels))]
 

@@ -76,6 +76,8 @@ class Kernel(Part):
     censors = False
     """Whether a cell may give bounds in place of a response."""
     sweeps_per_draw = 1
+    most_sweeps = 100_000
+    """Where sampling until converged gives up."""
 
     def assemble(self, weights: Weights, effects: Sequence[Effect]) -> None:
         """Note what it needs of the other parts, or say why they make no model with it."""

@@ -38,6 +38,8 @@ Forecaster = Callable[[State, Tensor, Generator], Paths]
 class SubjectKernel(Kernel):
     follows_subjects = True
     spacing: Spacing
+    time_unit = 1.0
+    """The unit of time that answers use, on the calendar's line."""
     baseline: Sequence[str]
     """The weights' covariates."""
     constant_covariates: Sequence[str]

@@ -143,6 +143,9 @@ class LogitSticks(Weights):
             for (name, text), mean in zip(words.items(), self.mean.tolist(), strict=True)
         }
 
+    def extra_repr(self) -> str:
+        return repr(self.formula)
+
     def _trials(self, counts: Tensor) -> tuple[Tensor, Tensor]:
         """(chain, stick, item): whether it takes the stick, and whether it reaches it."""
         taken, passed = stick_counts(counts)

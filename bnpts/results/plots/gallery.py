@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bnpts.data.reading import TableLike
 from bnpts.errors import InputError
 from bnpts.results.inference import Inference
-from bnpts.results.plots import chains, clusters, maps, responses
+from bnpts.results.plots import chains, clusters, maps, responses, subjects
 from bnpts.results.plots.canvas import Picture
 from bnpts.results.selection import among, label
 
@@ -54,7 +54,15 @@ class Plots:
         self, unit: object = None, table: TableLike | None = None, horizon: int = 5
     ) -> Picture:
         """The visits and predicted path of a fitted subject, or of one in `table`."""
-        return responses.patient(self.result, unit, table, horizon)
+        return subjects.patient(self.result, unit, table, horizon)
+
+    def curves(self) -> Picture:
+        """The largest clusters' curves, over the visits of up to 300 subjects."""
+        return subjects.curves(self.result)
+
+    def residuals(self) -> Picture:
+        """Standardised one-step errors against their forecast, against time, and as a QQ plot."""
+        return subjects.residuals(self.result)
 
     def risk_map(self, geojson: object, time: object = None, key: str | None = None) -> Picture:
         """Risk at one time, by default the last. Areas whose count is suppressed are hatched.

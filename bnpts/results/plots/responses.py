@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from bnpts.data.reading import TableLike
 from bnpts.errors import InputError
 from bnpts.results import rows
 from bnpts.results.answers import Answers
@@ -80,11 +79,11 @@ def fans(
     figure, axes = panels(len(units), size=(3.3, 2.3) if len(units) > 1 else (6.5, 3.6))
     for ax, unit in zip(axes, units, strict=True):
         for table in ahead:
-            table = _of(table, panel.unit, unit if panel.unit in table else None)
+            table = of_unit(table, panel.unit, unit if panel.unit in table else None)
             table = table[table.response == name]
             table = table.groupby(panel.time)[["median", "lower", "upper"]].mean() * factor
             band(ax, table.index, table, "median", ACCENT)
-        own = _of(past, panel.unit, unit)
+        own = of_unit(past, panel.unit, unit)
         ax.plot(
             own[panel.time],
             own.value * factor,
@@ -118,27 +117,5 @@ def _title(column: str | None, unit: object) -> str:
     return f"{text(column)} " * str(unit).isdigit() + text(unit)
 
 
-def patient(result: Answers, unit: object, table: TableLike | None, horizon: int) -> Picture:
-    panel = result.draws.model.panel
-    if table is None:
-        table = _of(panel.table, panel.unit, unit)
-    predictions = [result.predict(table, horizon, interval) for interval in (0.9, 0.5)]
-    past, responses = predictions[0].histories.past, result.draws.model.kernel.responses
-    unit = past.units("")[0] if unit is None else unit
-    figure, axes = panels(len(responses), size=(3.3, 2.6))
-    for ax, name in zip(axes, responses, strict=True):
-        for prediction in predictions:
-            own = _of(prediction.quantiles, panel.unit, unit).query("response == @name")
-            band(ax, own[panel.time], own, "median", ACCENT)
-        seen = _of(past.keys().assign(value=past.numbers(name)), panel.unit, unit)
-        ax.plot(seen[panel.time], seen.value, "k.-", linewidth=0.8)
-        ax.set(xlabel=text(panel.time), ylabel=text(name))
-        time_axis(ax, own[panel.time])
-    figure.suptitle(
-        f"{text(panel.unit)} {text(unit)}: median path, with 50% and 90% intervals", fontsize=10
-    )
-    return figure
-
-
-def _of(table: pd.DataFrame, column: str | None, unit: object) -> pd.DataFrame:
+def of_unit(table: pd.DataFrame, column: str | None, unit: object) -> pd.DataFrame:
     return table if unit is None else table[among(table[column], unit, "unit")]

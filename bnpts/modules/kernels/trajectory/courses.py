@@ -1,7 +1,7 @@
-"""Some subjects' trajectories: their densities, latent courses and forecasts."""
+"""Some subjects' trajectories: their densities under each cluster."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -15,15 +15,15 @@ from bnpts.gibbs import State
 from bnpts.modules.effects.base import Effect
 from bnpts.modules.effects.regression import Regressions
 from bnpts.modules.kernels.base import Display
-from bnpts.modules.kernels.subjects import Forecaster, Paths, SubjectLikelihood
-from bnpts.modules.kernels.trajectory.priors import Trajectories, draw_scale, log_student
+from bnpts.modules.kernels.subjects import SubjectLikelihood
+from bnpts.modules.kernels.trajectory.priors import Trajectories
 from bnpts.modules.moves.collapsed import Table
 from bnpts.modules.part import ALLOCATIONS
-from bnpts.numerics import random
 from bnpts.numerics.gaussian import cholesky, inverse, log_diagonal
 from bnpts.numerics.indexing import take
 from bnpts.numerics.kalman import Filter, Sequences
 from bnpts.numerics.logspace import LOG_TWO_PI
+from bnpts.numerics.student import draw_scale, log_student
 
 
 class Courses(SubjectLikelihood):
@@ -78,7 +78,7 @@ class Courses(SubjectLikelihood):
         return Filter(self.sequences, self.kernel.variation(state))
 
     def pattern_precision(self, state: State) -> tuple[Tensor, Tensor]:
-        """Of a visit's standardised errors: (chain, pattern, response, response), log normaliser."""
+        """(chain, pattern, response, response), of standardised errors, and its log normaliser."""
         factor, mask = self.kernel.variation.correlation_factor(state), self.patterns
         both = mask[:, :, None] * mask[:, None]
         correlation = (factor @ factor.mT)[:, None] * both + torch.diag_embed(1 - mask)
@@ -166,33 +166,6 @@ class Courses(SubjectLikelihood):
         scale = take(state[kernel.factor], own) * state[self.own_scale][:, self.item, None]
         return self.sequences.pack(mean), self.sequences.pack(scale)
 
-    def residuals(self, state: State) -> Tensor:
-        """(chain, response, packed): the standardised one-step errors, given the allocations."""
-        mean, scale = self.own_atoms(state)
-        return self.filter(state).whiten((self.sequences.pack(state[self.response]) - mean) / scale)
-
-    def simulate(self, state: State, generator: Generator) -> State:
-        dof = self.kernel.dof(state)[:, None].expand_as(state[ALLOCATIONS])
-        own = {self.own_scale: draw_scale(dof, self.anchor + 1, generator)}
-        y = self._continue(state | own, torch.zeros_like(self.known), generator)[0]
-        return {self.response: y, self.products: self.summarise(state | {self.response: y})}
-
-    def draw_course(self, state: State, generator: Generator) -> Tensor:
-        """(chain, row, response): the responses without their noise, given the allocations."""
-        (mean, scale), y = self.own_atoms(state), self.sequences.pack(state[self.response])
-        return self.sequences.unpack(
-            mean + self.filter(state).draw_course(y - mean, scale, generator)
-        )
-
-    def forecaster(self, visits: Panel) -> Forecaster:
-        whole = Visits.of(
-            self.rows.then(visits.assign(dict.fromkeys(self.kernel.responses, np.nan)))
-        )
-        latest = np.bincount(self.visits.subject) - 1
-        drawn = whole.position >= latest[whole.subject]
-        joined = Courses(self.kernel, whole.panel, self.effects, drawn)
-        return partial(joined._paths, torch.from_numpy(np.flatnonzero(drawn)).view(len(latest), -1))
-
     def footprint(self) -> int:
         columns = 1 + self.basis.shape[1] + self.regressions.x.shape[1]
         products = len(self.first) * (columns * self.y.shape[2]) ** 2
@@ -221,21 +194,3 @@ class Courses(SubjectLikelihood):
 
     def _summarised(self, state: State) -> State:
         return state if self.products in state else state | {self.products: self.summarise(state)}
-
-    def _continue(self, state: State, known: Tensor, generator: Generator) -> list[Tensor]:
-        """(chain, row, response): responses that keep those `known`, with their one-step laws."""
-        sequences, kalman, (mean, scale) = self.sequences, self.filter(state), self.own_atoms(state)
-        deviation, known = kalman.variance.sqrt() * scale, sequences.pack(known)
-        factor = self.kernel.variation.correlation_factor(state)
-        errors, y = deviation * (factor @ random.normal(mean, generator)), sequences.pack(self.y)
-        expected = mean + kalman.predict(torch.where(known, y - mean, errors), known)
-        return [*map(sequences.unpack, [y.where(known, expected + errors), expected, deviation])]
-
-    def _paths(
-        self, rows: Tensor, state: State, allocations: Tensor, generator: Generator
-    ) -> Paths:
-        """`rows` (subject, step) are the latest visits and those to come."""
-        y, means, noise = self._continue(state, self.known, generator)
-        course, later = self.draw_course(state | {self.response: y}, generator), rows[:, 1:]
-        first = course[:, self.first]
-        return Paths(y[:, rows], course[:, rows], first, means[:, later], noise[:, later])

@@ -1,6 +1,7 @@
 """The trajectory kernel."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,10 +11,10 @@ from torch import Generator, Tensor
 from bnpts.data.panel import Panel
 from bnpts.gibbs import State
 from bnpts.modules.effects.base import Effect
-from bnpts.modules.kernels.trajectory.courses import Courses
 from bnpts.modules.kernels.trajectory.moves import Clusters, TrajectoryAtoms, collapse_curves
+from bnpts.modules.kernels.trajectory.paths import CoursePaths
 from bnpts.modules.kernels.trajectory.priors import Trajectories
-from bnpts.modules.kernels.trajectory.walks import VariationWalks
+from bnpts.modules.kernels.trajectory.walks import VariationWalks, dof_steps
 from bnpts.modules.moves.collapsed import Moves
 from bnpts.modules.moves.conjugate import collapsed_step
 from bnpts.modules.part import ALLOCATIONS
@@ -25,19 +26,23 @@ class TrajectoryKernel(Trajectories):
 
     In cluster k, each response is
 
-        y(t) = curve(t)' beta[k] + effects + scale[k] (level + slope t + walk + drift + noise)
+        y(t) = curve(t)' beta[k] + effects + scale[k] own (level + slope t + walk + drift + noise)
 
-    The subject's own level and slope are Normal, and the walk is a Brownian motion. The drift is
-    the integral of another, so the slope itself may change. Time is in years for dates, and counts
-    from the subject's first response. Visits may be uneven, repeated or partly observed.
+    The subject's level and slope are Normal, and its `own` scale makes the whole a Student t. The
+    walk is a Brownian motion. The drift is the integral of another, so the slope itself may change.
+    Time is in years for dates, and counts from the subject's first response. Visits may be uneven,
+    repeated or partly observed. With one cluster and `walk=0` it is the linear mixed model.
 
     Args:
         curve: a formula, such as "cr(age, df=6)". `elapsed` in it is the time since the subject's
             first response, and is the default: a line.
         within: the column that units are nested in, as eyes are in patients.
         level, slope, walk, drift, noise: the priors of their standard deviations, for all responses
-            or one for each. A number fixes one, and 0 leaves the term out.
-        correlation: that of a subject's level and slope.
+            or one for each. A number fixes one, and 0 leaves the term out. Without a walk there is
+            by default no drift.
+        correlation: the same for that of a subject's level and slope.
+        shape: the same for how far the clusters' curves differ, apart from their height.
+        dof: the t's degrees of freedom. By default Gamma(2, 0.1), and a Normal for one cluster.
         heterogeneity: about the prior standard deviation of a cluster's log scale, by default 0.5.
 
     Example:
@@ -48,7 +53,7 @@ class TrajectoryKernel(Trajectories):
         return TrajectoryLikelihood(self, rows, effects, np.full(len(rows), blind))
 
 
-class TrajectoryLikelihood(Courses):
+class TrajectoryLikelihood(CoursePaths):
     def atom_posterior(self, state: State, responsibilities: Tensor) -> TrajectoryAtoms:
         clusters = Clusters.of(self, state, responsibilities, self.anchor + 1)
         return TrajectoryAtoms(clusters, clusters.typical_scale())
@@ -75,6 +80,8 @@ class TrajectoryLikelihood(Courses):
         return state | self.atom_posterior(state, picks).draw(generator)
 
     def moves(self) -> Moves:
-        name, shapes = self.kernel.key("curves and scales"), [*self.kernel.variation.shapes]
-        atoms = collapsed_step(name, shapes, partial(collapse_curves, self))
-        return [*VariationWalks(self).steps(), *VariationWalks(self).tails(), atoms]
+        key, collapse = self.kernel.key, partial(collapse_curves, self)
+        shapes = [scalar for scalar in self.kernel.variation.shapes if scalar.free]
+        steps = [replace(collapsed_step(key("shape"), shapes, collapse), every=4)] * bool(shapes)
+        steps.append(collapsed_step(key("curves and scales"), [], collapse))
+        return [*VariationWalks(self).steps(), *dof_steps(self), *steps]

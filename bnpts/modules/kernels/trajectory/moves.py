@@ -9,11 +9,11 @@ from torch.nn.functional import pad
 
 from bnpts.gibbs import State
 from bnpts.modules.kernels.trajectory.courses import Courses
-from bnpts.modules.kernels.trajectory.priors import draw_scale, log_scale
 from bnpts.modules.moves.conjugate import Collapsed
 from bnpts.modules.moves.newton import Expansion, newton_update
 from bnpts.numerics import random
 from bnpts.numerics.gaussian import Gaussian, log_diagonal, solve
+from bnpts.numerics.student import draw_scale, log_scale
 
 MODE_ROUNDS = 3
 
@@ -126,7 +126,7 @@ def collapse_curves(data: Courses, state: State, generator: Generator) -> Collap
 
 
 def _draw(clusters: Clusters, generator: Generator) -> State:
-    """The effects and the mean curve with the curves integrated out, then those, then the scales."""
+    """Effects and the mean curve, with the curves integrated out. Then those, then the scales."""
     data, state = clusters.data, clusters.state
     kernel, scale, prior = data.kernel, state[data.kernel.factor], clusters.prior.diag_embed()
     cc, cx, cy, xx, xy = clusters.blocks(scale)

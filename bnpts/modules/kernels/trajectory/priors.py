@@ -1,6 +1,5 @@
 """The trajectories' parameters and priors, and the arrangement of a table into visits."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,18 +22,18 @@ from bnpts.modules.scalar import Prior, Scalar, number
 from bnpts.modules.weights.base import Weights
 from bnpts.numerics import random
 from bnpts.numerics.logspace import LOG_TWO_PI
+from bnpts.numerics.student import draw_scale, log_scale
 
 MAX_RESPONSES = 12
 MAX_VISITS = 5000
-import os
-
-K = lambda n, d: float(os.environ.get(n, d))
+WORK = 400_000_000
+"""Responses times sweeps, after which a fit of a large table stops waiting to converge."""
 
 
 class Trajectories(SubjectKernel):
     clock = "real"
     allocates_subjects = True
-    sweeps_per_draw = 4
+    sweeps_per_draw = 8
     height: Tensor
     """(response,): the prior standard deviation of a curve's first coefficient."""
     scale_dof: Tensor
@@ -59,9 +58,10 @@ class Trajectories(SubjectKernel):
         self.responses = [responses] if isinstance(responses, str) else list(responses)
         if not 0 < len(self.responses) == len(set(self.responses)) <= MAX_RESPONSES:
             raise InputError(
-                f"TrajectoryKernel needs 1 to {MAX_RESPONSES} distinct responses, not {responses!r}."
+                f"`responses` are 1 to {MAX_RESPONSES} distinct columns, not {responses!r}."
             )
         self.curve, self.within, self.inputs = Curve(curve), within, [within] if within else []
+        drift = 0 if drift is None and walk == 0 else drift
         priors = {"level": level, "slope": slope, "correlation": correlation}
         priors |= {"walk": walk, "drift": drift, "noise": noise, "shape": shape}
         self.variation = Variation(self.responses, priors, self.key)
@@ -83,7 +83,7 @@ class Trajectories(SubjectKernel):
         columns = {name for effect in effects for name in effect.covariates}
         self.covariates = sorted(columns | (set(self.curve.columns) - {ELAPSED}))
         # A lone cluster's scale would only repeat the standard deviations, so it is held at 1.
-        spread = self.heterogeneity or (K("HET", 0.5) if weights.truncation > 1 else 1e-3)
+        spread = self.heterogeneity or (0.5 if weights.truncation > 1 else 1e-3)
         self.keep(scale_dof=0.5 / spread**2)
         usual = Gamma(2.0, 0.1) if weights.truncation > 1 else 1e6
         self.dof = Scalar(self.key("dof"), usual if self.given_dof is None else self.given_dof)
@@ -109,9 +109,11 @@ class Trajectories(SubjectKernel):
         span = max(gap, float(np.sqrt(np.mean(elapsed**2))))
         typical = {"level": spread, "slope": spread / span, "drift": spread / span**1.5}
         self.variation.resolve(
-            typical | {"walk": step / gap**0.5, "noise": step, "shape": K("SP", 0.5) * step}
+            typical | {"walk": step / gap**0.5, "noise": step, "shape": step / 2}
         )
         self.keep(height=spread)
+        self.time_unit = self.curve.year
+        self.most_sweeps = int(np.clip(WORK // y.size, 2000, SubjectKernel.most_sweeps))
         for effect in effects:
             effect.bind(visits.panel, np.ones(len(y), bool), Scale(self.responses, spread))
         constant = [name for name in self.covariates if not visits.varies(name).any()]
@@ -125,7 +127,7 @@ class Trajectories(SubjectKernel):
             raise InputError(
                 f"A subject has over {MAX_VISITS:,} visits. Check `unit`, or thin them."
             )
-        seen = pd.Series(visits.panel.known(self.responses).any(1)).groupby(visits.subject)
+        seen = pd.Series(visits.panel.any_known(self.responses)).groupby(visits.subject)
         begun = (seen.cummax() | ~seen.transform("any")).to_numpy()
         return self.with_steps(Visits.of(visits.panel.rows(begun)), horizon)
 
@@ -158,7 +160,7 @@ class Trajectories(SubjectKernel):
 
     def atom_values(self, state: State) -> State:
         """The curve's coefficients, and the standard deviations that a cluster's scale gives."""
-        curve, process, found = self.curve, self.variation(state), {}
+        curve, process, found = self.curve, self.variation(state), State()
         rotation, pooled = (self.anchor.new_tensor(x) for x in (curve.rotation, curve.pooled))
         coefficients = (state[self.coefficients] + pooled) @ rotation.T
         for j, name in enumerate(self.responses):
@@ -175,29 +177,14 @@ class Trajectories(SubjectKernel):
             f"{self.factor} ** -2": f"Gamma({self.scale_dof / 2:g}, {self.scale_dof / 2:g})",
         }
 
+    def extra_repr(self) -> str:
+        return f"{self.responses}, curve={self.curve.formula!r}"
+
     def _check_nesting(self, visits: Visits, name: str) -> None:
         panel = visits.panel
         panel.refuse(name, panel.column(name).isna().to_numpy(), "is empty", "Fill it in.")
         remedy = f"Give each {panel.unit} an id of its own, such as '12 left'."
         panel.refuse(name, visits.varies(name), f"changes within one {panel.unit}", remedy)
-
-
-def draw_scale(dof: Tensor, typical: Tensor, generator: Generator) -> Tensor:
-    """`typical * sqrt(dof / chi-squared)`."""
-    return typical * (((dof / 2).log() - random.log_gamma(dof / 2, generator)) / 2).exp()
-
-
-def log_scale(scale: Tensor, dof: Tensor, typical: Tensor) -> Tensor:
-    """The log density of that draw."""
-    half = dof / 2 * (typical / scale).square()
-    return dof / 2 * half.log() - half - torch.lgamma(dof / 2) + math.log(2) - scale.log()
-
-
-def log_student(distances: Tensor, cells: Tensor, dof: Tensor) -> Tensor:
-    """What takes the place of `-distances / 2` in a Normal's log density under such a scale."""
-    power = (dof + cells) / 2
-    constant = torch.lgamma(power) - torch.lgamma(dof / 2) - cells / 2 * (dof / 2).log()
-    return torch.addcmul(constant, power, torch.log1p(distances / dof), value=-1)
 
 
 def _log_normal(values: Tensor, deviation: Tensor) -> Tensor:
@@ -207,7 +194,7 @@ def _log_normal(values: Tensor, deviation: Tensor) -> Tensor:
 def _usual_gap(visits: Visits, responses: list[str]) -> Spacing:
     """The step of a horizon: `time_step`, or else the median gap between responses."""
     timeline = visits.panel.timeline
-    gaps = Visits.of(visits.panel.rows(visits.panel.known(responses).any(1))).gaps
+    gaps = Visits.of(visits.panel.rows(visits.panel.any_known(responses))).gaps
     if not (gaps > 0).any():
         raise InputError("No subject has responses at two times, so there is no course to fit.")
     step = timeline.given_step or float(np.median(gaps[gaps > 0]))

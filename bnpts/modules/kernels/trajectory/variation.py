@@ -11,7 +11,7 @@ from torch.distributions import HalfNormal, InverseGamma, Uniform
 
 from bnpts.errors import InputError
 from bnpts.gibbs import State
-from bnpts.modules.scalar import Prior, Scalar
+from bnpts.modules.scalar import Prior, Scalar, scalars_of
 from bnpts.numerics.kalman import Process
 
 Priors = Prior | Sequence[Prior | None] | None
@@ -83,6 +83,9 @@ class Variation(torch.nn.Module):
         for scalar in [*self.own["correlation"], *self.between]:
             state |= scalar.start(chains, generator, -0.5, 0.5)
         return state
+
+    def __repr__(self) -> str:
+        return f"Variation({', '.join(x.entry for x in scalars_of(self) if x.high)})"
 
     def _scalar(self, word: str, response: int) -> Scalar:
         prior, suffix = (

@@ -1,6 +1,5 @@
 """Random walks on how subjects vary about their curves, with the courses integrated out."""
 
-import os
 from dataclasses import dataclass
 
 import torch
@@ -9,11 +8,11 @@ from torch import Generator, Tensor
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
 from bnpts.gibbs.walks import walk
 from bnpts.modules.kernels.trajectory.courses import Courses
-from bnpts.modules.kernels.trajectory.priors import log_scale, log_student
 from bnpts.modules.kernels.trajectory.variation import DEVIATIONS
 from bnpts.modules.scalar import Scalar, scalars_of
 from bnpts.numerics import random
 from bnpts.numerics.indexing import choose, sum_by
+from bnpts.numerics.student import log_scale, log_student
 
 
 @dataclass(frozen=True)
@@ -26,24 +25,7 @@ class VariationWalks:
         variation = self.data.kernel.variation
         free = sum(x.free for x in scalars_of(variation) if x not in variation.shapes)
         tuned = Tuned(self, 0.3, proposals=free + len(self._ridges()))
-        return (
-            [Step(self.data.kernel.key("variation"), tuned, every=int(os.environ.get("EV", 4)))]
-            if free
-            else []
-        )
-
-    def tails(self) -> list[Step]:
-        data, dof = self.data, self.data.kernel.dof
-
-        def update(state: State, generator: Generator, scales: Tensor) -> Move:
-            distances = data.own_distances(state)
-
-            def evaluate(trial: State) -> tuple[State, Tensor]:
-                return {}, log_student(distances, data.cells, dof(trial)[:, None]).sum(1)
-
-            return walk([dof.propose], evaluate, state, generator, scales)
-
-        return [Step(dof.entry, Tuned(update, 0.3, proposals=1), every=2)] * dof.free
+        return [Step(self.data.kernel.key("variation"), tuned, every=8)] * bool(free)
 
     def __call__(self, state: State, generator: Generator, scales: Tensor) -> Move:
         data, between = self.data, self.data.kernel.variation.between
@@ -140,3 +122,18 @@ class VariationWalks:
         )
         log_jacobian = len(scalars) * log_factor - shifts.sum((1, 2))
         return metropolis(state, proposal, there - here + log_jacobian, generator)
+
+
+def dof_steps(data: Courses) -> list[Step]:
+    """A walk on the degrees of freedom, with the subjects' own scales integrated out."""
+    dof = data.kernel.dof
+
+    def update(state: State, generator: Generator, scales: Tensor) -> Move:
+        distances = data.own_distances(state)
+
+        def evaluate(trial: State) -> tuple[State, Tensor]:
+            return {}, log_student(distances, data.cells, dof(trial)[:, None]).sum(1)
+
+        return walk([dof.propose], evaluate, state, generator, scales)
+
+    return [Step(dof.entry, Tuned(update, 0.3, proposals=1), every=4)] * dof.free

@@ -1,0 +1,103 @@
+"""Subjects' latent courses, their rates of change, and what is left of the data."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from bnpts.data.reading import TableLike
+from bnpts.data.visits import Visits
+from bnpts.errors import InputError
+from bnpts.models.mixture import Mixture
+from bnpts.modules.kernels.trajectory.paths import CoursePaths
+from bnpts.numerics import random
+from bnpts.results.draws import Draws
+from bnpts.results.membership import probabilities
+from bnpts.results.patients import Histories, predict
+from bnpts.results.rows import response_number
+from bnpts.results.summary import Limit, describe
+
+MOST_VALUES = 20_000_000
+RESIDUAL_DRAWS = 50
+
+
+def fitted(draws: Draws, model: Mixture, interval: float) -> pd.DataFrame:
+    """The course at each of the visits attached to `model`."""
+    subjects, generator = CoursePaths.of(model.likelihood), random.seeded(0)
+    states = draws.thinned(max(100, MOST_VALUES // subjects.y.numel())).complete(model, generator)
+    course = torch.cat([subjects.draw_course(state, generator).float() for state, _ in states])
+    figures = describe(course.flatten(1).numpy(), interval, median=True)
+    return _cells(model).assign(observed=subjects.known.flatten().numpy(), **figures)
+
+
+def residuals(draws: Draws) -> pd.DataFrame:
+    subjects, few = CoursePaths.of(draws.model.likelihood), draws.thinned(RESIDUAL_DRAWS)
+    total = torch.zeros(2, *subjects.y.shape[1:], dtype=torch.float64)
+    for state, _ in few.complete(draws.model, random.seeded(0)):
+        mean, deviation = subjects.one_step(state)
+        total += torch.stack([mean, (subjects.y - mean) / deviation]).sum(1)
+    expected, residual = (total / len(few)).flatten(1).numpy()
+    elapsed = subjects.kernel.curve.elapsed(subjects.visits).repeat(subjects.y.shape[2])
+    table = _cells(draws.model).assign(elapsed=elapsed, expected=expected, residual=residual)
+    return table[subjects.known.flatten().numpy()].reset_index(drop=True)
+
+
+def slopes(
+    draws: Draws,
+    table: TableLike | None,
+    response: str | None,
+    limit: Limit | None,
+    by: str | None,
+    interval: float,
+) -> pd.DataFrame:
+    names = CoursePaths.of(draws.model.likelihood).kernel.responses
+    shown = range(len(names)) if response is None else [response_number(draws.model, response)]
+    visits = Visits.of(Histories.read(draws.model, table, 0).past)
+    subjects, rates = visits.panel.rows(visits.first), _rates(draws, visits)[..., shown]
+    keys, figures = subjects.keys().iloc[:, :1], {}
+    if by is not None:
+        groups = _clusters(draws, visits, table) if by == "cluster" else _constant(visits, by)
+        codes, labels = pd.factorize(groups, sort=True, use_na_sentinel=False)
+        order, sizes = np.argsort(codes), np.bincount(codes)
+
+        def means(values: np.ndarray) -> np.ndarray:
+            return np.add.reduceat(values[:, order], sizes.cumsum() - sizes, 1) / sizes[:, None]
+
+        keys = pd.DataFrame({by: labels, "subjects": sizes})
+        figures = {"share": means(limit.passed(rates).mean(0)[None]).ravel()} if limit else {}
+        rates = means(rates)
+    rates = rates.reshape(len(rates), -1)
+    beyond = {"probability": limit.passed(rates).mean(0)} if limit else {}
+    keys = keys.merge(pd.DataFrame({"response": [names[j] for j in shown]}), how="cross")
+    return keys.assign(**describe(rates, interval), **beyond, **figures)
+
+
+def _rates(draws: Draws, visits: Visits) -> np.ndarray:
+    """(draw, subject, response). Only those followed briefly need covariates at a next visit."""
+    kernel, panel = CoursePaths.of(draws.model.likelihood).kernel, visits.panel
+    spans = np.maximum.reduceat(kernel.curve.elapsed(visits), visits.first)
+    brief = spans * kernel.time_unit < kernel.spacing.step / 2
+    draws = draws.thinned(max(100, MOST_VALUES // (2 * len(spans) * len(kernel.responses))))
+    rates = np.zeros((len(draws), len(spans), len(kernel.responses)))
+    for horizon, own in [(0, ~brief), (1, brief)]:
+        if own.any():
+            histories = Histories.of(draws.model, panel.rows(own[visits.subject]), horizon, False)
+            paths, times = predict(draws, histories), histories.ahead[:, -1] / kernel.time_unit
+            rates[:, own] = (paths.course[:, :, -1] - paths.first) / (spans[own] + times)[:, None]
+    return rates
+
+
+def _clusters(draws: Draws, visits: Visits, table: TableLike | None) -> np.ndarray:
+    if table is None:
+        return draws.partition("vi") + 1
+    return probabilities(draws, draws.model.on(visits.panel), "vi").argmax(1)
+
+
+def _constant(visits: Visits, name: str) -> np.ndarray:
+    if visits.varies(name).any():
+        raise InputError(f"Column {name!r} changes within a subject, so it cannot group subjects.")
+    every = np.ones(len(visits.panel), bool)
+    return visits.fill([name], every).panel.column(name).to_numpy()[visits.first]
+
+
+def _cells(model: Mixture) -> pd.DataFrame:
+    return model.rows.keys().merge(pd.DataFrame({"response": model.kernel.responses}), how="cross")
