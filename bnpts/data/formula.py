@@ -71,6 +71,10 @@ class Design:
         design._refuse_unseen(panel, factors, "that is not among its `levels`")
         return design
 
+    def __deepcopy__(self, memo: object) -> "Design":
+        """It never changes, so every copy of a model shares it."""
+        return self
+
     @property
     def columns(self) -> list[str]:
         return self.parsed.columns

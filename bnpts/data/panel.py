@@ -81,7 +81,11 @@ class Panel:
 
     def like(self, data: TableLike) -> "Panel":
         """Another table, read with this one's columns, ids and timeline."""
-        table, calendar = self.read_table(data), self.timeline.calendar
+        return self.of_read(self.read_table(data))
+
+    def of_read(self, table: pd.DataFrame) -> "Panel":
+        """The same for what `read_table` returned."""
+        calendar = self.timeline.calendar
         if self.unit is not None and (own := tables.column(table, self.unit)).notna().all():
             table = table.assign(**{self.unit: ids.match(own, self.units("").unique())})
         expected: Expected = "numbers" if calendar.unit == "number" else "dates"
@@ -160,7 +164,7 @@ class Panel:
 
     def assign(self, columns: Mapping[str, object]) -> "Panel":
         """With these columns added or replaced."""
-        return dataclasses.replace(self, table=self.table.assign(**columns))
+        return dataclasses.replace(self, table=self.table.assign(**columns)) if columns else self
 
     def rows(self, which: np.ndarray) -> "Panel":
         """The rows picked by a mask or by positions, on the same timeline."""
@@ -203,12 +207,12 @@ class Panel:
 
     def keys(self) -> pd.DataFrame:
         """Each row's unit and time, under the user's column names."""
-        keys = pd.DataFrame(index=range(len(self)))
+        keys = {}
         if self.unit is not None:
             keys[self.unit] = self.column(self.unit).to_numpy()
         if self.time is not None:
             keys[self.time] = self.timeline.calendar.label(self.moments)
-        return keys
+        return pd.DataFrame(keys, index=range(len(self)))
 
     def keyed_table(self) -> pd.DataFrame:
         """The table with its times as they were read, so that it can be joined to another."""

@@ -25,12 +25,14 @@ def column(table: pd.DataFrame, name: str) -> pd.Series:
         if sum(label.isdigit() for label in names) > 2:
             hint = " Are its times in columns? It needs one row for each unit and time."
         raise InputError(f"The table has no column {name!r}.{hint} It has {listing(names, 20)}.")
-    return table.iloc[:, names.index(name)]
+    return table[table.columns[names.index(name)]]
 
 
 def numbers(raw: pd.Series, infinite: bool = False, censored: bool = False) -> np.ndarray:
     """A column as float64, NaN where it is missing or, if it may be, `censored`."""
     values = parse_numbers(raw)
+    if raw.dtype.kind in "if" and not np.isinf(values).any():
+        return values
     unread = np.isnan(values)
     unread[unread] = ~is_missing(raw[unread].astype(object))
     bounded = unread.copy()
@@ -52,6 +54,8 @@ def holds_numbers(raw: pd.Series) -> bool:
     """Whether a column is meant as numbers: a stray word must not turn it into categories."""
     if isinstance(raw.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(raw):
         return False
+    if raw.dtype.kind in "if" and not np.isinf(parse_numbers(raw)).any():
+        return True
     found = np.isfinite(parse_numbers(raw))
     rest = raw[~found & ~is_missing(raw)]
     words = ~spells(rest, NO_NUMBER)
@@ -72,6 +76,8 @@ def is_censored(raw: pd.Series) -> np.ndarray:
 
 def spells(raw: pd.Series, pattern: str) -> np.ndarray:
     """Where a whole cell matches, in any letter case."""
+    if raw.empty:
+        return np.zeros(0, bool)
     codes, text = _distinct(raw)
     return text.str.fullmatch(f"(?i)(?:{pattern})", na=False).to_numpy(bool)[codes]
 
@@ -88,6 +94,8 @@ def refuse(raw: pd.Series, wrong: np.ndarray, fault: str, remedy: str) -> None:
 
 def parse_numbers(raw: pd.Series) -> np.ndarray:
     """NaN where a cell is no number. 12% is 12."""
+    if isinstance(raw.dtype, np.dtype) and raw.dtype.kind in "if":
+        return raw.to_numpy().astype(float)
     if raw.dtype.kind != "O":
         return pd.to_numeric(raw).to_numpy(dtype=float, na_value=np.nan, copy=True)
     # `to_numeric` is slower on text, and can be wrong in the last digit.

@@ -59,20 +59,27 @@ class Visits:
 
     def varies(self, name: str) -> np.ndarray:
         """The rows where a column differs from its subject's first value."""
-        values = self._known(name)
-        return (
-            values.notna() & (values != values.groupby(self.subject).transform("first"))
-        ).to_numpy()
+        codes = pd.factorize(self._known(name))[0]
+        known = np.flatnonzero(codes >= 0)
+        first = known[np.searchsorted(self.subject[known], self.subject[known])]
+        return np.isin(np.arange(len(codes)), known[codes[known] != codes[first]])
 
     def fill(self, names: list[str], where: np.ndarray) -> "Visits":
         """Fill empty cells `where` with the subject's last value or, failing that, its next."""
-        filled = {}
+        filled, rows = {}, np.arange(len(self.subject))
         for name in names:
             values = self._known(name)
-            carried = values.groupby(self.subject).ffill().groupby(self.subject).bfill()
-            filled[name] = values.where(~where, carried).array
+            known = values.notna().to_numpy()
+            before = np.maximum.accumulate(rows * known)
+            after = np.minimum.accumulate(np.where(known, rows, rows[-1])[::-1])[::-1]
+            source = rows
+            for near in (after, before):
+                usable = where & known[near] & (self.subject[near] == self.subject)
+                source = np.where(usable, near, source)
+            filled[name] = values.array[source]
         return dataclasses.replace(self, panel=self.panel.assign(filled))
 
     def _known(self, name: str) -> pd.Series:
-        raw = self.panel.column(name).reset_index(drop=True)
-        return raw.mask(is_missing(raw)) if holds_numbers(raw) else raw
+        raw = self.panel.column(name)
+        marked = raw.dtype.kind == "O" and (missing := is_missing(raw)).any() and holds_numbers(raw)
+        return raw.mask(missing) if marked else raw

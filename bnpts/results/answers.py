@@ -212,7 +212,10 @@ class Answers:
         return courses.slopes(self.draws, table, response, Limit.of(below, above), by, interval)
 
     def residuals(self) -> pd.DataFrame:
-        """Each response's error in standard deviations, given its cluster and earlier visits."""
+        """Each response's error in standard deviations, given its cluster and earlier visits.
+
+        They are those of one posterior draw, and so are standard Normal if the model is right.
+        """
         return courses.residuals(self.draws)
 
     def cluster_curves(self, loss: Loss = "vi", interval: float = 0.95) -> pd.DataFrame:

@@ -37,7 +37,7 @@ def last_value(found: pd.DataFrame, past: pd.DataFrame, interval: float) -> pd.D
 
 
 def own_line(found: pd.DataFrame, past: pd.DataFrame, interval: float) -> pd.DataFrame:
-    """Each unit's least-squares line, with the pooled residual variance. One visit gives a level."""
+    """Each unit's least-squares line, or its level, with the pooled residual variance."""
     keys, past = [found.columns[0], "response"], past.dropna(subset="value")
     units = past.groupby(keys, observed=True)[[MOMENT, "value"]]
     x, y = (past[[MOMENT, "value"]] - units.transform("mean")).to_numpy().T

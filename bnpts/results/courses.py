@@ -17,7 +17,6 @@ from bnpts.results.rows import response_number
 from bnpts.results.summary import Limit, describe
 
 MOST_VALUES = 20_000_000
-RESIDUAL_DRAWS = 50
 
 
 def fitted(draws: Draws, model: Mixture, interval: float) -> pd.DataFrame:
@@ -30,12 +29,11 @@ def fitted(draws: Draws, model: Mixture, interval: float) -> pd.DataFrame:
 
 
 def residuals(draws: Draws) -> pd.DataFrame:
-    subjects, few = CoursePaths.of(draws.model.likelihood), draws.thinned(RESIDUAL_DRAWS)
-    total = torch.zeros(2, *subjects.y.shape[1:], dtype=torch.float64)
-    for state, _ in few.complete(draws.model, random.seeded(0)):
-        mean, deviation = subjects.one_step(state)
-        total += torch.stack([mean, (subjects.y - mean) / deviation]).sum(1)
-    expected, residual = (total / len(few)).flatten(1).numpy()
+    """Under one posterior draw. Averages over draws would be narrower than a standard Normal."""
+    subjects = CoursePaths.of(draws.model.likelihood)
+    state, _ = next(draws.thinned(1).complete(draws.model, random.seeded(0)))
+    mean, deviation = subjects.one_step(state)
+    expected, residual = (x.flatten().numpy() for x in (mean, (subjects.y - mean) / deviation))
     elapsed = subjects.kernel.curve.elapsed(subjects.visits).repeat(subjects.y.shape[2])
     table = _cells(draws.model).assign(elapsed=elapsed, expected=expected, residual=residual)
     return table[subjects.known.flatten().numpy()].reset_index(drop=True)

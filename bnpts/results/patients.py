@@ -85,10 +85,20 @@ class Histories:
         return cls(visits.panel.rows(past), future, horizon, [])
 
     @property
+    def latest(self) -> np.ndarray:
+        """(subject,): its last row in `past`."""
+        return np.bincount(pd.factorize(self.past.units(""))[0]).cumsum() - 1
+
+    @property
+    def moments(self) -> np.ndarray:
+        """(subject, step): from step 0, on the calendar's line."""
+        latest = self.past.moments[self.latest, None]
+        return np.hstack([latest, self.future.moments.reshape(len(latest), self.horizon)])
+
+    @property
     def ahead(self) -> np.ndarray:
-        """(subject, step): the time since the latest visit, from step 0, on the calendar's line."""
-        latest = self.past.moments[np.roll(Visits.of(self.past).first, -1) - 1, None]
-        return np.hstack([latest, self.future.moments.reshape(len(latest), self.horizon)]) - latest
+        """The same, since step 0."""
+        return self.moments - self.moments[:, :1]
 
 
 @dataclass(repr=False)
@@ -115,12 +125,13 @@ class Prediction:
     @cached_property
     def keys(self) -> pd.DataFrame:
         """Unit, time, step and response of each entry of a draw of `values`."""
-        past, future = self.histories.past.keys(), self.histories.future.keys()
-        unit = past.columns[0]
-        visits = pd.concat([past.drop_duplicates(unit, keep="last"), future], ignore_index=True)
-        visits = visits.iloc[np.argsort(pd.factorize(visits[unit])[0], kind="stable")]
-        visits["step"] = visits.groupby(unit).cumcount()
-        return visits.merge(pd.DataFrame({"response": self.model.kernel.responses}), how="cross")
+        past, names = self.histories.past, self.model.kernel.responses
+        latest, steps = self.histories.latest, self.histories.horizon + 1
+        visits = np.repeat(np.arange(len(latest) * steps), len(names))
+        times = past.timeline.calendar.label(self.histories.moments.ravel())
+        keys = {past.unit: past.column(str(past.unit)).to_numpy()[latest[visits // steps]]}
+        keys |= {past.time: times[visits], "step": visits % steps}
+        return pd.DataFrame(keys | {"response": names * (len(visits) // len(names))})
 
     @cached_property
     def quantiles(self) -> pd.DataFrame:
@@ -219,7 +230,7 @@ def _complete(model: Mixture, table: pd.DataFrame) -> tuple[Panel, list[str]]:
     elif unit not in present:
         table = table.assign(**{unit: 1})
         notes.append(f"The table has no {unit}, so its rows are taken as one subject's visits.")
-    panel = fitted.like(table)
+    panel = fitted.of_read(table)
     if {unit, time} <= present:
         panel = _with_earlier_visits(fitted, panel)
         present = set(panel.table.columns)
@@ -234,7 +245,7 @@ def _complete(model: Mixture, table: pd.DataFrame) -> tuple[Panel, list[str]]:
 
 def _with_covariates(model: Mixture, given: Panel, future: Panel, strict: bool) -> Panel:
     """The `future` visits that are not among the `given` rows, with their covariates continued."""
-    if not len(future):
+    if not (len(future) and model.kernel.covariates):
         return future
     keys = pd.MultiIndex.from_frame(future.keys())
     others = model.panel.rows(~model.panel.units("").isin(given.units("")))
@@ -252,6 +263,8 @@ def _with_covariates(model: Mixture, given: Panel, future: Panel, strict: bool) 
 
 def _with_earlier_visits(fitted: Panel, panel: Panel) -> Panel:
     """A fitted subject keeps its fitted visits from before its first row in `panel`."""
+    if not fitted.units("").isin(panel.units("")).any():
+        return panel
     starts = pd.Series(panel.moments).groupby(panel.units("").to_numpy(), sort=False).min()
     earlier = fitted.rows(fitted.moments < starts.reindex(fitted.units("")).to_numpy())
     if not len(earlier):

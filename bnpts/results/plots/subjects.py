@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 from bnpts.data.panel import Panel
 from bnpts.data.reading import TableLike
 from bnpts.errors import InputError
+from bnpts.modules.kernels.trajectory.curve import ELAPSED
 from bnpts.modules.kernels.trajectory.paths import CoursePaths
 from bnpts.results import courses
 from bnpts.results.answers import Answers
@@ -19,6 +20,7 @@ from bnpts.results.privacy import FEWEST, Privacy
 MOST_SUBJECTS = 300
 MOST_CURVES = 9
 BINS = 12
+SINCE = "time since the first visit"
 
 
 def patient(result: Answers, unit: object, table: TableLike | None, horizon: int) -> Picture:
@@ -71,7 +73,7 @@ def curves(result: Answers, privacy: Privacy | None = None) -> Picture:
             words = f"{cluster} ({own['items'].iloc[0]:,})"
             own = own[own[axis.name].between(seen.x.min(), seen.x.max())]
             band(ax, own[axis.name], own, "mean", colour(cluster), words)
-        ax.set(xlabel=text(axis.name), ylabel=text(name))
+        ax.set(xlabel=SINCE if axis.name == ELAPSED else text(axis.name), ylabel=text(name))
     if not axes[0].lines:
         raise InputError(f"No cluster has the responses of {FEWEST} subjects at one time.")
     legend = axes[0].get_legend_handles_labels()
@@ -87,7 +89,7 @@ def residuals(result: Answers, privacy: Privacy | None = None) -> Picture:
     for j, name in enumerate(model.kernel.responses):
         own, qq = table[table.response == name].reset_index(), axes[3 * j + 2]
         rows = model.rows.rows(model.rows.known([name])[:, 0])
-        labels = {"expected": f"expected {text(name)}", "elapsed": "time since the first visit"}
+        labels = {"expected": f"expected {text(name)}", "elapsed": SINCE}
         for ax, (column, words) in zip(axes[3 * j :], labels.items(), strict=False):
             if privacy is None:
                 some = own.sample(min(len(own), 3000), random_state=0)

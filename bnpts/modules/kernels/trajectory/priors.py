@@ -127,9 +127,11 @@ class Trajectories(SubjectKernel):
             raise InputError(
                 f"A subject has over {MAX_VISITS:,} visits. Check `unit`, or thin them."
             )
-        seen = pd.Series(visits.panel.any_known(self.responses)).groupby(visits.subject)
-        begun = (seen.cummax() | ~seen.transform("any")).to_numpy()
-        return self.with_steps(Visits.of(visits.panel.rows(begun)), horizon)
+        seen = visits.panel.any_known(self.responses)
+        starts = np.minimum.reduceat(np.where(seen, visits.position, MAX_VISITS), visits.first)
+        if (starts := starts % MAX_VISITS).any():
+            visits = Visits.of(visits.panel.rows(visits.position >= starts[visits.subject]))
+        return self.with_steps(visits, horizon)
 
     def curve_deviations(self, state: State) -> Tensor:
         """(chain, 1, response, term): the prior standard deviations of a curve's coefficients."""
