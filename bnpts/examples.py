@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 __all__ = [
+    "clinic",
     "disease_map",
     "disease_neighbours",
     "dose_escalation",
     "gapminder",
     "glaucoma",
+    "growth",
     "var_groups",
 ]
 
@@ -107,6 +109,52 @@ def glaucoma(patients: int = 108, seed: int = 0) -> pd.DataFrame:
     table = _long("patient", by_visit, baseline | {"progressing": progressing}).round(3)
     visits = np.minimum(12, rng.integers(1, 16, patients))
     return table[table.visit <= visits[table.patient - 1]].reset_index(drop=True)
+
+
+def clinic(patients: int = 100, visits: int = 8, seed: int = 0) -> pd.DataFrame:
+    """A simulated glaucoma clinic in real time: two eyes a patient, tested at uneven dates.
+
+    The responses are mean deviation `md` and pattern standard deviation `psd` (dB), which is
+    missing at 5% of tests. A patient has 1 to `2 * visits - 1` of them. An eye that is
+    `progressing` loses about 1.2 dB a year and tests more noisily, and old age makes that likelier.
+    It and the true `course` of `md` are not covariates.
+    """
+    rng = np.random.default_rng(seed)
+    shape = 2 * patients, 2 * visits - 1
+    days = rng.gamma(4, 50, (patients, shape[1])).round().cumsum(1).repeat(2, 0)
+    gaps = np.diff(days, prepend=days[:, :1]) / 365.25
+    age = rng.normal(65, 10, patients).round().repeat(2)
+    progressing = rng.logistic(size=len(age)) < 0.1 * (age - 75)
+    kind, noise = progressing[:, None], np.where(progressing, 1.3, 0.7)[:, None]
+    slope = np.where(kind, -1.2, -0.05) + noise * rng.normal(0, 0.15, kind.shape)
+    walk = 0.4 * noise * gaps**0.5 * rng.normal(size=shape)
+    course = np.where(kind, -6, -2) + 2 * noise * rng.normal(size=kind.shape)
+    course = course + (slope * gaps + walk).cumsum(1)
+    errors = noise * rng.normal(size=(2, *shape))
+    psd = np.where(rng.random(shape) < 0.05, np.nan, 2.5 - 0.4 * course + 0.4 * errors[1])
+    by_visit = {"days": days, "md": course + errors[0], "psd": psd - 0.2 * errors[0]}
+    own = {"patient": np.arange(len(age)) // 2 + 1, "age": age}
+    own |= {"sex": rng.choice(["F", "M"], patients).repeat(2), "progressing": progressing}
+    table = _long("eye", {name: x.T for name, x in (by_visit | {"course": course}).items()}, own)
+    table = table[table.visit <= rng.integers(1, 2 * visits, patients)[table.patient - 1]].round(2)
+    table["eye"] = table.patient.astype(str) + np.where(table.eye % 2, " left", " right")
+    table.insert(2, "date", pd.Timestamp("2015-01-01") + pd.to_timedelta(table.pop("days"), "D"))
+    return table.reset_index(drop=True)
+
+
+def growth(children: int = 200, seed: int = 0) -> pd.DataFrame:
+    """Simulated body mass index `bmi` at eight uneven ages from 2 to 12, in three true `group`s.
+
+    It stays low, rises early and levels off, or rises late. The last two end at the same height.
+    """
+    rng = np.random.default_rng(seed)
+    group = rng.choice(3, children, p=[0.5, 0.25, 0.25])
+    age = np.sort(rng.uniform(2, 12, (children, 8)), 1)
+    onset = np.array([np.inf, 4.5, 9])[group, None]
+    curve = 15.5 + 0.04 * (age - 6) ** 2 + 4 / (1 + np.exp((onset - age) / 0.8))
+    own = rng.normal(0, 0.7, (children, 1)) + rng.normal(0, 0.05, (children, 1)) * (age - 2)
+    by_visit = {"age": age.T, "bmi": rng.normal(curve + own, 0.4).T}
+    return _long("child", by_visit, {"group": group}).round(2)
 
 
 def var_groups(

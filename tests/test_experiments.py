@@ -13,6 +13,7 @@ DRAWN = [
     "disease",
     "dose",
     "var_comparison",
+    "growth",
 ]
 
 

@@ -99,6 +99,9 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--interval", type=float, default=0.9, metavar="P", help="its level (0.9)")
     predict.add_argument("--response", metavar="NAME", help="rank patients by a change in this")
     predict.add_argument("--change", type=float, metavar="X", help="that change, such as -3")
+    predict.add_argument("--below", type=float, metavar="X", help="or a level to fall below")
+    predict.add_argument("--above", type=float, metavar="X", help="or to rise above")
+    predict.add_argument("--span", type=float, metavar="T", help="within this time, or years")
     predict.add_argument(
         "--since", choices=["first", "latest"], default="first", help="which visit"
     )

@@ -59,15 +59,18 @@ def summary(given: Namespace) -> None:
 
 
 def predict(given: Namespace) -> None:
-    if (given.response is None) != (given.change is None):
-        raise InputError("Give `--response` and `--change` together.")
+    goal = {name: getattr(given, name) for name in ("change", "below", "above")}
+    if (given.response is None) != (set(goal.values()) == {None}):
+        raise InputError("Give `--response` and `--change` together, or `--below` or `--above`.")
+    if given.response is None and given.span is not None:
+        raise InputError("`--span` is for ranking patients, so it needs `--response`.")
     result = _load(given)
     if given.response is None:
         table = result.forecast(given.horizon, given.data, given.interval)
     else:
-        options = {name: getattr(given, name) for name in ("response", "change", "since")}
-        horizon = 1 if given.horizon is None else given.horizon
-        table = result.progression(given.data, horizon=horizon, **options)
+        options = {name: getattr(given, name) for name in ("response", "since", "span")}
+        horizon = 1 if given.horizon is given.span is None else given.horizon
+        table = result.progression(given.data, horizon=horizon, **goal, **options)
     if not result.converged:
         print(f"Warning: {result.verdict}", file=sys.stderr)
     _show(table, given)
