@@ -31,7 +31,9 @@ def main(study: Study) -> None:
         ours = result.slopes().set_index("unit").loc[slopes.index]
         curve = result.cluster_parameters().set_index("parameter").loc[f"{response} elapsed"]
         found = pd.concat([result.summary(), curve.to_frame("mean slope").T])[[*parameters]]
-        study.table(f"{name} parameters", parameters.join(found, rsuffix=" (bnpts)").reset_index())
+        study.table(
+            f"{name} parameters", parameters.join(found.add_suffix(" (bnpts)")).reset_index()
+        )
         gaps = (ours["mean"] - slopes["mean"]) / slopes.sd
         widths = (ours.upper - ours.lower) / (2 * 1.96 * slopes.sd)
         figures = {"gap in sd": gaps, "absolute gap": gaps.abs(), "ratio of 95% widths": widths}

@@ -27,7 +27,7 @@ from bnpts.numerics.student import draw_scale, log_scale
 MAX_RESPONSES = 12
 MAX_VISITS = 5000
 WORK = 400_000_000
-"""Responses times sweeps, after which a fit of a large table stops waiting to converge."""
+"""Responses times sweeps, after which a large fit stops waiting to converge."""
 
 
 class Trajectories(SubjectKernel):
@@ -113,7 +113,7 @@ class Trajectories(SubjectKernel):
         )
         self.keep(height=spread)
         self.time_unit = self.curve.year
-        self.most_sweeps = int(np.clip(WORK // y.size, 2000, SubjectKernel.most_sweeps))
+        self.most_sweeps = int(np.clip(WORK // y.size, 2000, 20_000))
         for effect in effects:
             effect.bind(visits.panel, np.ones(len(y), bool), Scale(self.responses, spread))
         constant = [name for name in self.covariates if not visits.varies(name).any()]
