@@ -187,6 +187,11 @@ MODELS = {
         NormalKernel("y", NormalGamma(mean_precision=Gamma(2.0, 4.0))),
         [Regression("x"), LerouxCAR(EDGES, tau2=0.5)],
     ),
+    "default var": lambda: Mixture(
+        DirichletSticks(1.0, truncation=3),
+        VARKernel(["y1", "y2"], noise=var().noise),
+        [Regression("x", 0.8), Regression("0 + z", name="baseline")],
+    ),
 }
 MAIN = {"density", "disease", "varx", "trend of counts", "rounded and censored"}
 MAIN_OR_SLOW = [

@@ -148,5 +148,6 @@ def test_continuous_time_answers_at_any_time(times):
 def test_regimes_are_forecast_from_uneven_visits():
     table = pd.DataFrame({"u": np.repeat([1, 2], 5), "t": [0, 1, 3, 6, 10, 0, 2, 5, 7, 10]})
     table["y"], weights = RNG(0).normal(size=10), LatentSticks(AR1(), BetaPIT(), 3)
-    result = fit(bnpts.VARKernel("y"), table, weights, unit="u", time="t", warmup=2, draws=4)
+    kernel = bnpts.VARKernel("y", uneven="consecutive")
+    result = fit(kernel, table, weights, unit="u", time="t", warmup=2, draws=4)
     assert result.forecast().t.tolist() == [12, 12]

@@ -8,7 +8,7 @@ import pytest
 import torch
 from scipy.special import logsumexp, softmax
 
-from bnpts import AR1, BetaPIT, LatentSticks, Mixture, Regression
+from bnpts import AR1, BetaPIT, LatentSticks, Mixture, Regression, VARKernel
 from bnpts.data.panel import Panel
 from bnpts.modules.kernels.var import regimes
 from bnpts.numerics import random
@@ -24,12 +24,15 @@ GAPS = {
 }
 
 
-def case(gaps, lags=1, noise=0.1, components=3, seed=0):
+def case(gaps, lags=1, noise=0.1, components=3, seed=0, own_noise=False):
     """One subject after another that lacks nothing, and the parameters it was simulated from."""
     table = pd.DataFrame({"unit": np.repeat(["a", "b"], 6), "time": np.tile(range(6), 2)})
     table[["y1", "y2", "x"]] = np.random.default_rng(seed).normal(size=(12, 3))
     weights = LatentSticks(AR1(), BetaPIT(2.0), components)
-    mixture = Mixture(weights, designs.wide_var(lags, intercept=True), [Regression("0 + x")])
+    kernel = designs.wide_var(lags, intercept=True)
+    if own_noise:
+        kernel = VARKernel(kernel.responses, None, kernel.noise, lags, intercept=True)
+    mixture = Mixture(weights, kernel, [Regression("0 + x")])
     model, generator = mixture.bind(Panel.read(table, "unit", "time")), random.seeded(seed)
     state = model.draw_prior(1, generator)
     state["noise_covariance"] = state["noise_covariance"] * noise**2
@@ -50,8 +53,12 @@ def enumerated(model, state):
     )
     y, seen = rows.y[0, 6:].flatten().numpy(), rows.seen[6:].flatten().numpy()
     first, spread = kernel.first_visit(state)
-    noise = torch.block_diag(spread[0], *[state["noise_covariance"][0]] * 5).numpy()
     sequences = np.array(list(itertools.product(range(model.components), repeat=5)))
+    own = state["noise_covariance"] / kernel.factors(state)[0, :, None, None]
+    noise = np.zeros((len(sequences), 12, 12))
+    noise[:, :2, :2] = spread[0]
+    for t in range(1, 6):
+        noise[:, 2 * t : 2 * t + 2, 2 * t : 2 * t + 2] = own.numpy()[sequences[:, t - 1]]
     dynamics = state["dynamics"][0].numpy()[sequences]
     inputs = np.tile((rows.series.x[6:] @ rows.regressions(state)[0]), (len(sequences), 1, 1))
     inputs[:, 0], inputs[:, 1:] = first[0, 1], inputs[:, 1:] + dynamics[..., -1]
@@ -82,10 +89,17 @@ def completed(model, state, draws):
     return state["allocations"][:, 5:], state["response"][:, 6:].flatten(1), log_joint[..., 5:]
 
 
-@pytest.mark.parametrize("lags", [pytest.param(1, marks=pytest.mark.slow), 2])
-@pytest.mark.parametrize("gaps", GAPS)
-def test_short_stretches_are_exact(gaps, lags):
-    model, state = case(GAPS[gaps], lags)
+@pytest.mark.parametrize(
+    ("gaps", "lags", "own_noise"),
+    [
+        *((gaps, 2, False) for gaps in GAPS),
+        *(pytest.param(gaps, 1, False, marks=pytest.mark.slow) for gaps in GAPS),
+        ("an unseen first visit", 2, True),
+        *(pytest.param(gaps, 1, True, marks=pytest.mark.slow) for gaps in GAPS),
+    ],
+)
+def test_short_stretches_are_exact(gaps, lags, own_noise):
+    model, state = case(GAPS[gaps], lags, own_noise=own_noise)
     log_predictive, shares, mean, sd = enumerated(model, state)
     allocations, y, log_joint = completed(model, state, 1000)
     assert abs(log_joint.logsumexp(1).numpy() - log_predictive).max() < 1e-6

@@ -24,8 +24,11 @@ def test_a_missing_value_has_its_exact_law(rows, generator):
     assert stats.kstest(y[:, 1], stats.norm(1.2, 0.8**0.5).cdf).pvalue > 1e-4
 
 
-def test_the_observed_likelihood_matches_a_dense_gaussian(generator):
-    model = designs.bound("varx")
+@pytest.mark.parametrize("base", [designs.var().base, None], ids=["published", "default"])
+def test_the_observed_likelihood_matches_a_dense_gaussian(base, generator):
+    varx = designs.MODELS["varx"]()
+    kernel = VARKernel(["y1", "y2"], base, varx.kernel.noise)
+    model = bind(Mixture(varx.weights, kernel, varx.effects), designs.visits())
     kernel, series = model.likelihood, model.likelihood.series
     state = model.draw_prior(1, generator)
     found = kernel.log_observed(state)[0]
@@ -34,9 +37,8 @@ def test_the_observed_likelihood_matches_a_dense_gaussian(generator):
         rows = series.item == subject
         inputs = series.x[rows] @ kernel.regressions(state)[0]
         inputs[0] = first_means[0, subject]
-        noise = torch.block_diag(
-            first_covariance[0], *[state["noise_covariance"][0]] * (len(inputs) - 1)
-        )
+        own = state["noise_covariance"][0] / model.kernel.factors(state)[0, component]
+        noise = torch.block_diag(first_covariance[0], *[own] * (len(inputs) - 1))
         lags = torch.kron(
             torch.ones(len(inputs) - 1).diag(-1).double(),
             state["dynamics"][0, component].contiguous(),
@@ -72,7 +74,7 @@ def test_a_missed_visit_keeps_the_last_covariates():
     assert any("missed visits keep the covariates" in note for note in model.notes())
 
 
-def test_irregular_dates_are_consecutive_visits_even_where_they_fill_the_calendar():
+def test_irregular_dates_can_be_consecutive_visits_even_where_they_fill_the_calendar():
     starts = pd.date_range("2020-01-01", periods=60)
     rows = [
         (i, start + pd.Timedelta(days=gap), gap % 7)
@@ -80,7 +82,7 @@ def test_irregular_dates_are_consecutive_visits_even_where_they_fill_the_calenda
         for gap in (0, 150 + i, 400)
     ]
     model = bind(
-        Mixture(DirichletSticks(), VARKernel("y")),
+        Mixture(DirichletSticks(), VARKernel("y", uneven="consecutive")),
         pd.DataFrame(rows, columns=["unit", "time", "y"]),
     )
     assert len(model.rows) == len(rows)

@@ -7,7 +7,7 @@ from torch import Generator, Tensor
 from bnpts.data.panel import Panel
 from bnpts.gibbs import State
 from bnpts.modules.effects.base import Effect
-from bnpts.modules.kernels.base import GaussianAtoms
+from bnpts.modules.kernels.base import AtomLaw
 from bnpts.modules.kernels.var.dynamics import Dynamics
 from bnpts.modules.kernels.var.moves import VARMoves
 from bnpts.modules.kernels.var.regimes import complete_switching
@@ -24,10 +24,14 @@ class VARKernel(Dynamics):
     Under weights that move in time, each visit has its own allocation: subjects change regime.
 
     Args:
-        base: the hierarchy on the atoms Phi.
+        base: the hierarchy on the atoms Phi. Giving one fits the published model. By default the
+            atoms have Normal tails, and each cluster divides Sigma by a factor of its own, so that
+            one bad value is taken for noise and not for explosive dynamics.
         noise: the prior of Sigma.
         lags: how many earlier visits Phi multiplies. The first stands for those before it.
         intercept: whether each cluster has its own.
+        uneven: for times off an exact grid. By default visits near a schedule are put on it, and
+            others are refused. "consecutive" counts every gap as one step, whatever its length.
 
     Example:
         Mixture(LogitSticks("age + sex"), VARKernel(["md", "rnfl"]), [Regression("iop + age")])
@@ -45,7 +49,7 @@ class VARLikelihood(Transitions):
             return super().complete(state, log_weights, generator)
         return complete_switching(self, dict(state), log_weights, generator)
 
-    def atom_posterior(self, state: State, responsibilities: Tensor) -> GaussianAtoms:
+    def atom_posterior(self, state: State, responsibilities: Tensor) -> AtomLaw:
         return VARMoves(self).atom_posterior(state, responsibilities)
 
     def start(self, chains: int, generator: Generator) -> State:

@@ -6,9 +6,10 @@ from functools import partial
 
 from torch import Generator, Tensor
 
-from bnpts.gibbs import Move, State, Step
-from bnpts.modules.kernels.base import GaussianAtoms
+from bnpts.gibbs import Move, State, Step, metropolis
+from bnpts.modules.kernels.base import AtomLaw, GaussianAtoms
 from bnpts.modules.kernels.var.dynamics import Dynamics
+from bnpts.modules.kernels.var.priors import GammaLaw
 from bnpts.modules.kernels.var.transitions import Transitions
 from bnpts.modules.moves.collapsed import Moves
 from bnpts.modules.part import ALLOCATIONS
@@ -16,6 +17,23 @@ from bnpts.numerics import random
 from bnpts.numerics.conjugate import InverseWishartLaw, Statistics
 from bnpts.numerics.gaussian import Gaussian, correlated, inverse, kronecker, solve
 from bnpts.numerics.indexing import choose, take
+
+
+@dataclass(frozen=True)
+class NoisyAtoms:
+    """A Gamma `law` for the precision factors `name`, and the law of the dynamics given them."""
+
+    name: str
+    law: GammaLaw
+    dynamics: Callable[[Tensor], GaussianAtoms]
+
+    def draw(self, generator: Generator) -> State:
+        factors = self.law.draw(self.law.rate.shape, generator)
+        return {self.name: factors} | self.dynamics(factors).draw(generator)
+
+    def log_density(self, atoms: State) -> Tensor:
+        factors = atoms[self.name]
+        return self.law.log_density(factors) + self.dynamics(factors).log_density(atoms)
 
 
 @dataclass(frozen=True)
@@ -35,6 +53,7 @@ class VARMoves:
             *imputation,
             Step(key("dynamics and effects"), self.dynamics),
             Step(key("noise"), self.noise),
+            *[Step(key("precision factors"), self.factors)] * self.kernel.own_noise,
             Step(key("base"), self.base, every=4),
             # Only the imputation of a first visit depends on this.
             Step(key("first visit"), self.first_visit, every=1 if imputation else 16),
@@ -45,8 +64,11 @@ class VARMoves:
         kernel, state, items = self.kernel, self.data.data(), self.data.series.items
         for part in [kernel, *self.data.effects]:
             state = state | part.draw_prior(chains, generator)
+        spread = kernel.base.matrix / (kernel.base.degrees if kernel.default_base else 1)
         state[kernel.base_mean] = kernel.base.centre.view(1, 1, -1).repeat(chains, 1, 1)
-        state[kernel.base_covariance] = kernel.base.matrix.repeat(chains, 1, 1)
+        state[kernel.base_covariance] = spread.repeat(chains, 1, 1)
+        if kernel.own_noise:  # held at 1, or one noisy cluster could take in several groups
+            state[kernel.factor] = state[kernel.factor].new_ones(chains, kernel.components)
         state[ALLOCATIONS] = self.data.series.first.new_zeros(chains, items)
         redraw: Callable[[State, Generator], Move] = partial(self.dynamics, overrelax=False)
         for move in [redraw, self.noise] * 2 + [self.first_visit, self.impute]:
@@ -58,26 +80,34 @@ class VARMoves:
         responsibilities = kernel.anchor.new_zeros(chains, kernel.components, items).scatter(
             2, picks, 1.0
         )
-        state |= self.atom_posterior(state, responsibilities).draw(generator)
+        totals = self._totals(state, responsibilities)
+        state |= self._dynamics_law(state, totals, kernel.factors(state)).draw(generator)
         # The pooled fit's effects absorb differences between clusters. A few sweeps with equal
         # weights keep the clusters occupied while the effects adjust.
         for _ in range(10):
             state[ALLOCATIONS] = random.categorical(self.data(state), 1, generator)[0]
             for move in (redraw, self.noise):
                 state |= move(state, generator).updates
-        sizes = self.data.members(state).sum(2)
-        return state | {
-            kernel.dynamics: take(state[kernel.dynamics], sizes.argsort(dim=1, descending=True))
-        }
+        order = self.data.members(state).sum(2).argsort(dim=1, descending=True)
+        return state | {name: take(state[name], order) for name in kernel.atoms}
 
     def impute(self, state: State, generator: Generator) -> Move:
         return Move(self.data.impute(state, generator))
 
-    def atom_posterior(self, state: State, responsibilities: Tensor) -> GaussianAtoms:
-        precision, shift, coupling = self._atom_terms(state, self._totals(state, responsibilities))
-        effects = self.data.regressions(state).mT.flatten(1)[:, None, None]
-        law = Gaussian.from_information(precision, shift - (coupling * effects).sum(3))
-        return GaussianAtoms(self.kernel.dynamics, law, self.kernel.base.centre.shape)
+    def atom_posterior(self, state: State, responsibilities: Tensor) -> AtomLaw:
+        """Exact for the dynamics. The factors' law is that given a point estimate of those."""
+        kernel, totals = self.kernel, self._totals(state, responsibilities)
+        dynamics = partial(self._dynamics_law, state, totals)
+        ones = totals.new_ones(totals.shape[:2])
+        if not kernel.own_noise:
+            return dynamics(ones)
+        factors = ones
+        for _ in range(3):
+            estimate = dynamics(factors).law.mean.unflatten(2, kernel.base.centre.shape)
+            trial = state | {kernel.dynamics: estimate, kernel.factor: ones}
+            law = self._factor_law(trial, responsibilities, totals)
+            factors = law.shape / law.rate
+        return NoisyAtoms(kernel.factor, law, dynamics)
 
     def dynamics(self, state: State, generator: Generator, overrelax: bool = True) -> Move:
         """The effects with the atoms integrated out (a Schur complement), and then the atoms.
@@ -87,6 +117,7 @@ class VARMoves:
         kernel, (size, width) = self.kernel, self.kernel.base.centre.shape
         x, renew = slice(size + width, None), random.overrelax if overrelax else random.normal
         totals = self._totals(state, self.data.members(state))
+        totals = totals * kernel.factors(state)[..., None, None]
         precision, shift, coupling = self._atom_terms(state, totals)
         atoms = Gaussian.from_information(precision, shift)
         # Given effects b, an atom standardises to `atoms.to_standard(atom) + half @ b`.
@@ -113,6 +144,29 @@ class VARMoves:
         )
         return Move({kernel.covariance: law.draw(squares.shape[:1], generator)})
 
+    def factors(self, state: State, generator: Generator) -> Move:
+        """Rescale Sigma and the occupied clusters' factors together, and then draw all factors.
+
+        The likelihood sees only their ratio, so Gibbs steps alone would hardly change their scale.
+        """
+        kernel, members, size = self.kernel, self.data.members(state), len(self.kernel.responses)
+        used, prior, noise = members.amax(2), kernel.factor_prior(), kernel.noise()
+        curvature = prior.shape * used.sum(1) + noise.dof * size / 2
+        log_scale = 2.4 * curvature.rsqrt() * random.normal(curvature, generator)
+        covariance, factors = state[kernel.covariance], state[kernel.factor]
+        scale = log_scale.exp()[:, None]
+        proposal = {
+            kernel.covariance: scale[..., None] * covariance,
+            kernel.factor: scale * factors,
+        }
+        gains = prior.log_density(proposal[kernel.factor]) - prior.log_density(factors)
+        gain = noise.log_density(proposal[kernel.covariance]) - noise.log_density(covariance)
+        log_jacobian = (used.sum(1) + size * (size + 1) / 2) * log_scale
+        move = metropolis(state, proposal, gain + (gains * used).sum(1) + log_jacobian, generator)
+        law = self._factor_law(state | move.updates, members, self._totals(state, members))
+        drawn = {kernel.factor: law.draw(factors.shape, generator)}
+        return Move(move.updates | drawn, move.statistics)
+
     def base(self, state: State, generator: Generator) -> Move:
         """Draw the base's mean and covariance given the occupied atoms, then the empty atoms."""
         kernel, used = self.kernel, self.data.members(state).amax(2, keepdim=True)
@@ -135,6 +189,20 @@ class VARMoves:
         """(chain, component, column, column): each cluster's sums of squares and products."""
         products = state[self.data.products]
         return (responsibilities @ products.flatten(2).squeeze(0)).unflatten(2, products.shape[2:])
+
+    def _dynamics_law(self, state: State, totals: Tensor, factors: Tensor) -> GaussianAtoms:
+        precision, shift, coupling = self._atom_terms(state, totals * factors[..., None, None])
+        effects = self.data.regressions(state).mT.flatten(1)[:, None, None]
+        law = Gaussian.from_information(precision, shift - (coupling * effects).sum(3))
+        return GaussianAtoms(self.kernel.dynamics, law, self.kernel.base.centre.shape)
+
+    def _factor_law(self, state: State, responsibilities: Tensor, totals: Tensor) -> GammaLaw:
+        """The factors' full conditional."""
+        kernel, contrast = self.kernel, self.data.contrast(state)
+        precision = inverse(state[kernel.covariance])[:, None]
+        squares = (precision * (contrast @ totals @ contrast.mT)).sum((2, 3))
+        cells = responsibilities @ self.data.series.transitions * len(kernel.responses)
+        return kernel.factor_prior().given(cells, squares / state[kernel.factor])
 
     def _atom_terms(self, state: State, totals: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each atom's precision, precision times mean at zero effects, and cross-precision."""

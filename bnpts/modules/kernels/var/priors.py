@@ -1,12 +1,15 @@
 """The priors of a VAR's covariances and atoms."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import ArrayLike
-from torch import Tensor
+from torch import Generator, Tensor
 
 from bnpts.errors import InputError
 from bnpts.modules.part import Part
 from bnpts.modules.scalar import number
+from bnpts.numerics import random
 from bnpts.numerics.conjugate import InverseWishartLaw, RegressionLaw
 
 
@@ -93,6 +96,23 @@ class NormalInverseWishart(InverseWishart):
     def __str__(self) -> str:
         parts = f"{_words(self.centre)}, {self.mean_precision:g}, {_words(self.matrix)}"
         return f"NormalInverseWishart({parts}, {self.degrees:g})"
+
+
+@dataclass(frozen=True)
+class GammaLaw:
+    shape: Tensor
+    rate: Tensor
+
+    def given(self, cells: Tensor, squares: Tensor) -> "GammaLaw":
+        """The posterior of a precision, after that many Normal cells with that sum of squares."""
+        return GammaLaw(self.shape + cells / 2, self.rate + squares / 2)
+
+    def draw(self, batch: tuple[int, ...], generator: Generator) -> Tensor:
+        return random.gamma(self.shape.expand(batch), generator) / self.rate
+
+    def log_density(self, value: Tensor) -> Tensor:
+        constant = self.shape * self.rate.log() - self.shape.lgamma()
+        return constant + (self.shape - 1) * value.log() - self.rate * value
 
 
 def square(name: str, value: ArrayLike, size: int) -> np.ndarray:

@@ -172,11 +172,11 @@ class Stretches:
         return Filtered(sequences[:, 0], log_predictive, doubtful)
 
     def _log_peaks(self) -> Tensor:
-        """(stretch, visit): a bound on the log predictive density, the noise's at its mode."""
+        """(stretch, visit): a bound on the log predictive density, the least noise's peak."""
         y, seen = (x[self.rows].flatten(0, 1) for x in (self.data.y[0], self.data.seen))
-        noise = self.state[self.data.kernel.covariance][
-            self.chain.repeat_interleave(self.rows.shape[1])
-        ]
+        kernel, state = self.data.kernel, self.state
+        least = state[kernel.covariance] / kernel.factors(state).amax(1)[:, None, None]
+        noise = least[self.chain.repeat_interleave(self.rows.shape[1])]
         return Belief(y, noise).observe(y, seen)[1].view_as(self.rows)
 
     def _first_lags(self) -> Belief:
@@ -206,9 +206,10 @@ class Stretches:
         )
         mean = torch.einsum("skri,sni->snkr", dynamics, data.series.regressors(lags.mean))
         cross = torch.einsum("skri,snij->snkrj", slopes, lags.covariance)
-        covariance = torch.einsum("snkrj,skqj->snkrq", cross, slopes).flatten(1, 2)
-        noise = state[data.kernel.covariance][self.chain, None]
-        return Belief(mean.flatten(1, 2) + effects, covariance + noise), cross.flatten(1, 2)
+        covariance = torch.einsum("snkrj,skqj->snkrq", cross, slopes)
+        factors = data.kernel.factors(state)[self.chain, None, :, None, None]
+        covariance = covariance + state[data.kernel.covariance][self.chain, None, None] / factors
+        return Belief(mean.flatten(1, 2) + effects, covariance.flatten(1, 2)), cross.flatten(1, 2)
 
 
 def _join(visit: Belief, cross: Tensor, lags: Belief) -> Belief:

@@ -49,11 +49,15 @@ class Transitions(SubjectLikelihood):
         return {self.response: y, self.products: self.series.products(y)}
 
     def contrast(self, state: State) -> Tensor:
-        """(chain, component, response, column): the map from (y, lag, x) to the residual."""
+        """(chain, component, response, column): the map from (y, lag, x) to the residual.
+
+        It is scaled by the root of the cluster's factor, so that its covariance is Sigma.
+        """
         dynamics = state[self.kernel.dynamics]
         identity = torch.eye(dynamics.shape[2], dtype=dynamics.dtype, device=dynamics.device)
         terms = identity, -dynamics, -self.regressions(state).mT[:, None]
-        return torch.cat([term.expand(*dynamics.shape[:3], -1) for term in terms], 3)
+        contrast = torch.cat([term.expand(*dynamics.shape[:3], -1) for term in terms], 3)
+        return contrast * self.kernel.factors(state).sqrt()[..., None, None]
 
     def table(self, state: State) -> Table:
         """From each subject's products, so the cost does not grow with its visits."""
@@ -63,7 +67,8 @@ class Transitions(SubjectLikelihood):
             -0.5 * (standard.mT @ standard).flatten(2),
             state[self.products].flatten(2).mT,
         )
-        normaliser = (log_diagonal(factor) + factor.shape[1] / 2 * LOG_TWO_PI)[:, None, None]
+        per_cell = LOG_TWO_PI - self.kernel.factors(state).log()
+        normaliser = (log_diagonal(factor)[:, None] + factor.shape[1] / 2 * per_cell)[..., None]
 
         def of(subjects: slice) -> Tensor:
             fit = form @ products[..., subjects].squeeze(0)
@@ -113,7 +118,7 @@ class Transitions(SubjectLikelihood):
         for rows in series.by_position.split(series.sizes)[1:]:
             own = state[ALLOCATIONS][:, series.item[rows]]
             mean = self._expect(state, own, series.lagged(y, rows), series.x[rows])
-            y[:, rows] = mean + correlated(mean, state[self.kernel.covariance], generator)
+            y[:, rows] = self._add_noise(state, own, mean, generator)
         return self.with_values(y)
 
     def future(self, visits: Panel) -> Tensor:
@@ -123,16 +128,15 @@ class Transitions(SubjectLikelihood):
     def forecast(
         self, state: State, future: Tensor, allocations: Tensor, generator: Generator
     ) -> Paths:
-        series, covariance = self.series, state[self.kernel.covariance]
-        y = state[self.response].expand(len(covariance), -1, -1)
+        series, y = self.series, state[self.response].expand(len(allocations), -1, -1)
         last = (series.first.roll(-1) - 1) % y.shape[1]
         path, means, lagged = [y[:, last]], [y[:, last]], y[:, series.window[last, :-1]]
         for x, own in zip(future.unbind(1), allocations.unbind(2), strict=True):
             means.append(self._expect(state, own, lagged, x))
-            path.append(means[-1] + correlated(means[-1], covariance, generator))
+            path.append(self._add_noise(state, own, means[-1], generator))
             lagged = torch.cat([path[-1][:, :, None], lagged[:, :, :-1]], 2)
         values, expected = torch.stack(path, 2), torch.stack(means, 2)[:, :, 1:]
-        noise = covariance.diagonal(dim1=1, dim2=2).sqrt()[:, None, None].expand_as(expected)
+        noise = take(self.kernel.noise_sd(state), allocations.flatten(1)).view_as(expected)
         return Paths(values, values, y[:, series.first], expected, noise)
 
     def footprint(self) -> int:
@@ -170,6 +174,12 @@ class Transitions(SubjectLikelihood):
         return (dynamics * self.series.regressors(lagged)[:, :, None]).sum(
             3
         ) + x @ self.regressions(state)
+
+    def _add_noise(
+        self, state: State, allocations: Tensor, mean: Tensor, generator: Generator
+    ) -> Tensor:
+        noise = correlated(mean, state[self.kernel.covariance], generator)
+        return mean + noise * take(self.kernel.factors(state), allocations).rsqrt()[..., None]
 
     def _gap_laws(self, state: State) -> list[Gaussian]:
         """For each group of gaps, the full conditional of its cells less their current values."""
