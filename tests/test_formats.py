@@ -50,6 +50,21 @@ def test_an_old_result_keeps_the_model_and_the_reading_that_it_had(tmp_path):
     assert "nurse" in model.panel.table
 
 
+def test_an_old_var_keeps_its_shared_noise_and_consecutive_visits(tmp_path):
+    """Today its dates are on a schedule with missed visits, and its clusters differ in noise."""
+    run = shutil.copytree(Path(__file__).parent / "fixtures/format-1/dates", tmp_path / "run")
+    expected = pd.read_csv(run / "predictions.csv", parse_dates=["date"])
+    saved = bnpts.load(bnpts.load(run).save(tmp_path / "again.nc"))
+    found = saved.predict(horizon=2).quantiles
+    assert found.date.tolist() == expected.date.tolist()
+    assert found["median"].tolist() == pytest.approx(expected["median"], abs=0.3)
+    bnpts.resume(run, draws=20, progress=False)
+    for result in saved, bnpts.load(run):
+        assert len(result.model.rows) == len(result.model.panel)
+        assert result.model.priors() == saved.priors
+        assert "precision_factor" not in result.parameters
+
+
 @pytest.mark.parametrize(
     ("weights", "gone", "missing", "same"),
     [

@@ -28,7 +28,10 @@ def same_steps(model: Mixture, now: list[str], saved: list[str]) -> bool:
 
 
 def model_of(record: dict[str, Any]) -> dict[str, Any]:
-    """Its responses were exact, however they tied, and its `exp10(x)` was x to the tenth power."""
+    """Its responses were exact, however they tied, and its `exp10(x)` was x to the tenth power.
+
+    Its VAR was always the published model, and took visits off an exact grid as consecutive.
+    """
     parts = record["model"]["arguments"]
     for part in [parts["weights"], parts["kernel"], *parts["effects"]]:
         if isinstance(formula := part["arguments"].get("formula"), str):
@@ -36,6 +39,9 @@ def model_of(record: dict[str, Any]) -> dict[str, Any]:
     kernel = parts["kernel"]
     if kernel["class"] in ROUNDING and "module" not in kernel:
         kernel["arguments"]["rounding"] = 0
+    if kernel["class"] == "VARKernel" and "module" not in kernel:
+        base = kernel["arguments"].get("base") or {"class": "NormalInverseWishart", "arguments": {}}
+        kernel["arguments"] |= {"base": base, "uneven": "consecutive"}
     return record["model"]
 
 
