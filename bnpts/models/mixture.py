@@ -289,7 +289,7 @@ class Mixture(torch.nn.Module):
             LOG_LIKELIHOOD: total,
             HEADROOM: self.truncation - 1 - allocations.amax(1) // self.weights.processes,
         }
-        return self.parameters_of(state) | derived
+        return self.parameters_of(state) | self.likelihood.identified(state) | derived
 
     def parameters_of(self, state: State) -> State:
         """The state without the data and the allocations, which grow with the rows."""

@@ -225,6 +225,10 @@ class Likelihood(Buffered):
         """For a Hamiltonian step on the weights, if the atoms can take part in one."""
         return None
 
+    def identified(self, state: State) -> State:
+        """Where the data see only a product of entries: those, rescaled to be read one by one."""
+        return {}
+
     def footprint(self) -> int:
         """About how many numbers a chain holds at once while it updates atoms and effects."""
         return 15 * sum(value.numel() for value in self.data().values())

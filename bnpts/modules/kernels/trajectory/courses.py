@@ -166,6 +166,16 @@ class Courses(SubjectLikelihood):
         scale = take(state[kernel.factor], own) * state[self.own_scale][:, self.item, None]
         return self.sequences.pack(mean), self.sequences.pack(scale)
 
+    def identified(self, state: State) -> State:
+        """The standard deviations become a typical subject's: its cluster's scale averages 1."""
+        scale, found = state[self.kernel.factor], State()
+        typical = take(scale, state[ALLOCATIONS]).log().mean(1).exp().unbind(1)
+        scalable, scales = self.kernel.variation.scalable(), [*scale.unbind(2)]
+        for j, scalars in scalable.items():
+            found |= {scalar.entry: scalar(state) * typical[j] for scalar in scalars}
+            scales[j] = scales[j] / typical[j][:, None]
+        return found | {self.kernel.factor: torch.stack(scales, 2)}
+
     def footprint(self) -> int:
         columns = 1 + self.basis.shape[1] + self.regressions.x.shape[1]
         products = len(self.first) * (columns * self.y.shape[2]) ** 2

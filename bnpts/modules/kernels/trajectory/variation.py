@@ -72,6 +72,12 @@ class Variation(torch.nn.Module):
         logs = torch.log1p(-partial.tril(-1).square()) / 2
         return partial * (logs.cumsum(2) - logs).exp()
 
+    def scalable(self) -> dict[int, list[Scalar]]:
+        """By response, its standard deviations other than zeros, if they can all be rescaled."""
+        by_response = zip(*(self.own[word] for word in DEVIATIONS), strict=True)
+        found = ([x for x in scalars if x.free or x.high > 0] for scalars in by_response)
+        return {j: each for j, each in enumerate(found) if all(x.continuous for x in each)}
+
     def start(self, chains: int, generator: Generator) -> State:
         """Dispersed, but within reach of the data."""
         state: State = {}

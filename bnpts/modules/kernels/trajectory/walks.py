@@ -8,7 +8,6 @@ from torch import Generator, Tensor
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
 from bnpts.gibbs.walks import walk
 from bnpts.modules.kernels.trajectory.courses import Courses
-from bnpts.modules.kernels.trajectory.variation import DEVIATIONS
 from bnpts.modules.scalar import Scalar, scalars_of
 from bnpts.numerics import random
 from bnpts.numerics.indexing import choose, sum_by
@@ -24,7 +23,7 @@ class VariationWalks:
     def steps(self) -> list[Step]:
         variation = self.data.kernel.variation
         free = sum(x.free for x in scalars_of(variation) if x not in variation.shapes)
-        tuned = Tuned(self, 0.3, proposals=free + len(self._ridges()))
+        tuned = Tuned(self, 0.3, proposals=free + len(variation.scalable()))
         return [Step(self.data.kernel.key("variation"), tuned, every=8)] * bool(free)
 
     def __call__(self, state: State, generator: Generator, scales: Tensor) -> Move:
@@ -36,7 +35,7 @@ class VariationWalks:
             own = torch.stack([columns.pop(0) for _ in between], 1)
             moves.append(self._correlations(state, generator, own, errors))
         updates = {name: x for move in moves for name, x in move.updates.items()}
-        for response, scalars in self._ridges().items():
+        for response, scalars in data.kernel.variation.scalable().items():
             moves.append(self._ridge(state | updates, generator, columns.pop(0), response, scalars))
             updates |= moves[-1].updates
         accepted = torch.column_stack([x for move in moves for x in move.statistics.values()])
@@ -95,13 +94,6 @@ class VariationWalks:
 
         walks = [scalar.propose for scalar in data.kernel.variation.between]
         return walk(walks, evaluate, state, generator, scales)
-
-    def _ridges(self) -> dict[int, list[Scalar]]:
-        """By response, its standard deviations other than zeros, if they can all be rescaled."""
-        own = self.data.kernel.variation.own
-        by_response = zip(*(own[word] for word in DEVIATIONS), strict=True)
-        found = ([x for x in scalars if x.free or x.high > 0] for scalars in by_response)
-        return {j: each for j, each in enumerate(found) if all(x.continuous for x in each)}
 
     def _ridge(
         self, state: State, generator: Generator, size: Tensor, response: int, scalars: list[Scalar]

@@ -123,21 +123,6 @@ class Dynamics(SubjectKernel):
         )
         return rows
 
-    def arrange(self, panel: Panel, horizon: int = 0) -> Panel:
-        visits = Visits.of(panel)
-        for name in self.baseline:
-            fault = "is a baseline covariate of the weights, but changes within a subject"
-            visits.panel.refuse(
-                name, visits.varies(name), fault, "Use its value at the first visit."
-            )
-        everywhere = np.ones(len(panel), bool)
-        visits = visits.fill(
-            [name for name in self.baseline if name not in self.covariates], everywhere
-        )
-        visits = self.spacing.complete(visits, self.responses, horizon)
-        missed = np.isnan(visits.responses(self.responses)).all(1)
-        return visits.fill(sorted({*self.covariates, *self.baseline}), missed).panel
-
     def atom_values(self, state: State) -> State:
         lags = ["last", *(f"lag {lag} of" for lag in range(2, self.lags + 1))]
         columns = [f"on {lag} {name}" for lag in lags for name in self.responses]

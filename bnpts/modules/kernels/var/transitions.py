@@ -140,6 +140,18 @@ class Transitions(SubjectLikelihood):
         noise = take(self.kernel.noise_sd(state), allocations.flatten(1)).view_as(expected)
         return Paths(values, values, y[:, series.first], expected, noise)
 
+    def identified(self, state: State) -> State:
+        """Sigma becomes the noise pooled over all visits."""
+        kernel, visits = self.kernel, self.series.transitions
+        if not kernel.own_noise:
+            return {}
+        pooled = take(state[kernel.factor], state[ALLOCATIONS]).reciprocal() @ visits / visits.sum()
+        covariance = state[kernel.covariance] * pooled[:, None, None]
+        return {
+            kernel.covariance: covariance,
+            kernel.factor: state[kernel.factor] * pooled[:, None],
+        }
+
     def footprint(self) -> int:
         """Without missing responses, all chains share the data."""
         series = self.series
