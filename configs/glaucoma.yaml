@@ -15,6 +15,7 @@ model:
   kernel:
     class: VARKernel
     responses: [md, rim_area, rnfl]
+    base: NormalInverseWishart()  # as published. Leave it out to withstand a bad value
   effects:
     - class: Regression
       formula: iop + opp + psv + ri + age + sex + diabetes

@@ -53,11 +53,11 @@ def fit(
         unit, time: the columns that say whose each row is, and when.
         time_step: the step of the time grid, such as 5 or "3 months". By default it is inferred.
         chains: by default 4 to 64 on a CPU and up to 2,048 on a GPU, by the data's size.
-        warmup: sweeps that adapt and are discarded. By default 500, and 1,500 for a VAR. Growing
-            the truncation adds some.
+        warmup: sweeps that adapt and are discarded. By default 500, and 1,500 for trajectories
+            or a VAR. Growing the truncation adds some.
         draws: draws a chain. By default, sampling goes on until every R-hat is under 1.01 and
-            every ESS at least 400, for at most 100,000 sweeps.
-        thin: sweeps between draws. By default 1, and 8 for a VAR.
+            every ESS at least 400, for at most 100,000 sweeps, and fewer for trajectories.
+        thin: sweeps between draws. By default 1, and 8 for trajectories or a VAR.
         init: starting values by name, for all chains or one a chain. "n_clusters" sets how many
             clusters a chain starts with.
         schedule: from the bound model, the steps of a sweep. See `Mixture.schedule`.
