@@ -38,6 +38,7 @@ KERNELS = {
     "NegativeBinomialKernel": bnpts.NegativeBinomialKernel("cases", "population"),
     "MultivariateNormalKernel": bnpts.MultivariateNormalKernel(["y", "z"]),
     "VARKernel": bnpts.VARKernel(["y", "z"], lags=2, intercept=True),
+    "TrajectoryKernel": bnpts.TrajectoryKernel(["y", "z"]),
 }
 EFFECTS = {
     "Regression": Regression("x"),
@@ -53,7 +54,7 @@ def documented():
     page = (Path(__file__).parents[2] / "docs/models.md").read_text()
     lines = re.search(r"## What combines.*?\n(\|.*?)\n\n", page, re.S)[1].splitlines()
     (_, _, *effects), _, *rows = ([c.strip(" `") for c in line.split("|")[1:-1]] for line in lines)
-    assert (effects, {row[1] for row in rows}) == (list(EFFECTS), {"any"})
+    assert (effects, {row[1] for row in rows}) == (list(EFFECTS), {"any", "fixed in time"})
     return {
         row[0]: [e for e, cell in zip(effects, row[2:], strict=True) if cell == "yes"]
         for row in rows
@@ -84,14 +85,23 @@ def check(weights, kernel, effects, folder):
 @pytest.mark.slow
 @pytest.mark.parametrize(("weights", "kernel"), list(itertools.product(WEIGHTS, KERNELS)))
 def test_all_weights_go_with_all_kernels(weights, kernel, tmp_path):
-    check(weights, kernel, documented()[kernel], tmp_path)
+    if kernel == "TrajectoryKernel" and weights not in ("DirichletSticks", "LogitSticks"):
+        with pytest.raises(bnpts.InputError, match="keeps one cluster"):
+            Mixture(WEIGHTS[weights], KERNELS[kernel])
+    else:
+        check(weights, kernel, documented()[kernel], tmp_path)
 
 
 @pytest.mark.parametrize(("kernel", "effect"), list(itertools.product(KERNELS, EFFECTS)))
 @pytest.mark.slow
 def test_each_effect_goes_with_the_kernels_that_the_manual_says(kernel, effect, tmp_path):
     if effect in documented()[kernel]:
-        check("AR1 BetaPIT", kernel, [effect], tmp_path)
+        check(
+            "LogitSticks" if kernel == "TrajectoryKernel" else "AR1 BetaPIT",
+            kernel,
+            [effect],
+            tmp_path,
+        )
     else:
         with pytest.raises(bnpts.InputError, match="effects are regressions with fixed"):
             Mixture(WEIGHTS["AR1 BetaPIT"], KERNELS[kernel], [EFFECTS[effect]])
@@ -110,6 +120,7 @@ def test_each_effect_goes_with_the_kernels_that_the_manual_says(kernel, effect, 
                 "LogitSticks",
                 "IndependentDPs",
                 "ContinuousTime BetaPIT",
+                "DirichletSticks",
             ],
             KERNELS,
             strict=True,
