@@ -95,6 +95,8 @@ class Calendar:
 
     def label(self, counts: np.ndarray) -> pd.Index:
         if self.unit == "day":
+            if (abs(counts) > pd.Timedelta.max.days).any():
+                raise InputError("That reaches past the year 2262. With dates, a span is in years.")
             return self._epoch + pd.to_timedelta(counts, unit="D").round("ms")
         if self.unit == "month":
             first = pd.DatetimeIndex(counts.round().astype(int).astype("datetime64[M]"))

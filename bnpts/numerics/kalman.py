@@ -17,9 +17,9 @@ from bnpts.numerics.buffers import Buffered
 
 
 class Process(NamedTuple):
-    """`level + slope t + walk W(t) + drift (integral of V) + noise e`, for Brownian W and V.
+    """`d level = slope dt + walk dW` and `d slope = -damping slope dt + drift dV`, seen with noise.
 
-    Each is a (chain, response, 1) standard deviation, but for the `correlation` of level and slope.
+    All are (chain, response, 1). `level` and `slope` are the standard deviations at the start.
     """
 
     level: Tensor
@@ -27,7 +27,32 @@ class Process(NamedTuple):
     correlation: Tensor
     walk: Tensor
     drift: Tensor
+    damping: Tensor
     noise: Tensor
+
+
+class Transition(NamedTuple):
+    """Over each gap the level gains `reach` times the slope, and the slope is `kept` in part.
+
+    `mm`, `ms` and `ss` are the covariance of what is added to the level (m) and the slope (s).
+    """
+
+    reach: Tensor
+    kept: Tensor
+    mm: Tensor
+    ms: Tensor
+    ss: Tensor
+
+    @classmethod
+    def of(cls, process: Process, gaps: Tensor) -> "Transition":
+        x, drift = (process.damping * gaps).clamp(min=1e-30), process.drift.square() * gaps
+        lost = -torch.expm1(-x)
+        mean, kept = lost / x, 1 - lost
+        mean_square, reach = mean * (1 - lost / 2), mean * gaps
+        exact = (1 - 2 * mean + mean_square) / x.square()  # which cancels for small x
+        cubic = exact.where(x > 3e-4, 1 / 3 - x / 4)
+        mm = addcmul(process.walk.square() * gaps, drift * gaps.square(), cubic)
+        return cls(reach, kept, mm, drift * reach * mean / 2, drift * mean_square)
 
 
 class Sequences(Buffered):
@@ -71,20 +96,18 @@ class Filter:
 
     def __init__(self, sequences: Sequences, process: Process) -> None:
         self.sequences, self.process, self.gains, variances = sequences, process, [], []
-        walk, drift, noise = (x.square() for x in (process.walk, process.drift, process.noise))
-        # The covariance of the level (m) and the slope (s).
+        self.transition, noise = Transition.of(process, sequences.gaps), process.noise.square()
         mm, ss = process.level.square(), process.slope.square()
         ms = process.correlation * process.level * process.slope
-        for gap, seen in sequences.steps(sequences.gaps, sequences.seen):
-            mm, ms, ss = (x[..., : len(gap)] for x in (mm, ms, ss))
-            wander = drift * gap
-            middle = addcmul(ms, gap, torch.add(ss, wander, alpha=1 / 3), value=0.5)
-            mm = addcmul(mm, gap, torch.add(walk, middle, alpha=2))
-            ms, ss = addcmul(ms, gap, torch.add(ss, wander, alpha=0.5)), ss + wander
+        for seen, reach, kept, *added in sequences.steps(sequences.seen, *self.transition):
+            mm, ms, ss = (x[..., : seen.shape[-1]] for x in (mm, ms, ss))
+            carried = addcmul(ms, reach, ss)
+            mm = addcmul(mm + added[0], reach, ms + carried)
+            ms, ss = addcmul(added[1], kept, carried), addcmul(added[2], kept * kept, ss)
             variances.append(mm + noise)
             weight = seen / variances[-1]
             level_gain, slope_gain = mm * weight, ms * weight
-            self.gains.append((gap, level_gain, slope_gain, mm, ms))
+            self.gains.append((reach, kept, level_gain, slope_gain, mm, ms))
             ss = addcmul(ss, ms, slope_gain, value=-1)
             mm, ms = addcmul(mm, mm, level_gain, value=-1), addcmul(ms, ms, level_gain, value=-1)
         self.variance = torch.cat(variances, -1)
@@ -98,11 +121,14 @@ class Filter:
         level = slope = self.variance.new_zeros(*self.variance.shape[:-1], 1)
         given, means = [] if known is None else known.split(self.sequences.sizes, -1), []
         for step, value in enumerate(values.split(self.sequences.sizes, -1)):
-            gap, level_gain, slope_gain, _, _ = self.gains[step]
-            slope = slope[..., : len(gap)]
-            mean = addcmul(level[..., : len(gap)], gap, slope)
+            reach, kept, level_gain, slope_gain, _, _ = self.gains[step]
+            level, slope = (x[..., : value.shape[-1]] for x in (level, slope))
+            mean = addcmul(level, reach, slope)
             error = value - (mean * given[step] if given else mean)
-            level, slope = addcmul(mean, level_gain, error), addcmul(slope, slope_gain, error)
+            level, slope = (
+                addcmul(mean, level_gain, error),
+                addcmul(kept * slope, slope_gain, error),
+            )
             means.append(mean.expand_as(error))
         return torch.cat(means, -1)
 
@@ -120,11 +146,12 @@ class Filter:
         steps = sequences.steps(means, (values - means) * sequences.seen / self.variance)
         by_level = by_slope = means[..., :0]  # the later visits' score in the level and the slope
         for (mean, score), gains in reversed(list(zip(steps, self.gains, strict=True))):
-            gap, level_gain, slope_gain, mm, ms = gains
-            by_level, by_slope = (pad(x, (0, len(gap) - x.shape[-1])) for x in (by_level, by_slope))
+            reach, kept, level_gain, slope_gain, mm, ms = gains
+            ending = 0, mean.shape[-1] - by_level.shape[-1]
+            by_level, by_slope = pad(by_level, ending), pad(by_slope, ending)
             by_level = by_level + score - level_gain * by_level - slope_gain * by_slope
             smoothed.append(mean + mm * by_level + ms * by_slope)
-            by_slope = addcmul(by_slope, gap, by_level)
+            by_slope = addcmul(kept * by_slope, reach, by_level)
         return torch.cat(smoothed[::-1], -1)
 
     def draw_course(self, values: Tensor, scale: Tensor, generator: Generator) -> Tensor:
@@ -138,12 +165,12 @@ class Filter:
         tilt = process.correlation * first + (1 - process.correlation.square()).sqrt() * second
         level, slope, path = process.level * first, process.slope * tilt, []
         shocks = random.normal(scale, generator, (3, *scale.shape))
-        spread = (process.walk.square() + (process.drift * sequences.gaps).square() / 12).sqrt()
-        root = sequences.gaps.sqrt()
-        changes = spread * root * shocks[0], process.drift * root * shocks[1]
-        for gap, step, turn in sequences.steps(sequences.gaps, *changes):
-            level, slope = level[..., : len(gap)], slope[..., : len(gap)]
-            level, slope = level + gap * (slope + turn / 2) + step, slope + turn
+        reaches, kepts, mm, ms, ss = self.transition
+        turns, along = ss.sqrt() * shocks[0], ms / ss.clamp(min=1e-300)
+        rises = along * turns + (mm - along * ms).clamp(min=0).sqrt() * shocks[1]
+        for reach, kept, rise, turn in sequences.steps(reaches, kepts, rises, turns):
+            level, slope = (x[..., : rise.shape[-1]] for x in (level, slope))
+            level, slope = level + reach * slope + rise, kept * slope + turn
             path.append(level)
         course = torch.cat(path, -1) * scale
         return course + self.smooth(values - course - process.noise * scale * shocks[2])

@@ -103,12 +103,21 @@ def _fields(timeline: Timeline, moments: np.ndarray) -> list[np.ndarray]:
 
 
 def _common_slope(rows: pd.DataFrame) -> float | None:
-    """The rate at which it advances within every unit, to a tenth of a step, as months do."""
-    steps = rows.sort_values("moment").groupby("unit")[["value", "moment"]].diff().dropna()
+    """The rate at which it advances within every unit, as months do or an age that is rounded."""
+    rows = rows.sort_values("moment")
+    steps = rows.groupby("unit")[["value", "moment"]].diff().dropna()
     if (steps.moment > 0).sum() < 2 or not (slope := steps.value.sum() / steps.moment.sum()):
         return None
     errors = (steps.value / slope - steps.moment).abs()
-    return slope if errors.max() < 0.1 * steps.moment[steps.moment > 0].median() else None
+    if errors.max() < 0.1 * steps.moment[steps.moment > 0].median():
+        return slope
+    grains = (10.0**-k for k in range(4) if np.allclose(rows.value, rows.value.round(k), 0))
+    grain, by_unit = (
+        next(grains, 0),
+        rows.assign(off=rows.value - slope * rows.moment).groupby("unit"),
+    )
+    spans = (by_unit.max() - by_unit.min()).max()
+    return slope if spans.off < 1.25 * grain and spans.value > 2.5 * grain else None
 
 
 def _moves_with_time(rows: pd.DataFrame, numeric: bool) -> bool:

@@ -54,6 +54,8 @@ def slopes(
     keys, figures = subjects.keys().iloc[:, :1], {}
     if by is not None:
         groups = _clusters(draws, visits, table) if by == "cluster" else _constant(visits, by)
+        known = ~np.isnan(rates[0, :, 0])
+        groups, rates = groups[known], rates[:, known]
         codes, labels = pd.factorize(groups, sort=True, use_na_sentinel=False)
         order, sizes = np.argsort(codes), np.bincount(codes)
 
@@ -64,21 +66,32 @@ def slopes(
         figures = {"share": means(limit.passed(rates).mean(0)[None]).ravel()} if limit else {}
         rates = means(rates)
     rates = rates.reshape(len(rates), -1)
-    beyond = {"probability": limit.passed(rates).mean(0)} if limit else {}
+    beyond = (
+        {"probability": np.where(np.isnan(rates[0]), np.nan, limit.passed(rates).mean(0))}
+        if limit
+        else {}
+    )
     keys = keys.merge(pd.DataFrame({"response": [names[j] for j in shown]}), how="cross")
     return keys.assign(**describe(rates, interval), **beyond, **figures)
 
 
 def _rates(draws: Draws, visits: Visits) -> np.ndarray:
-    """(draw, subject, response). Only those followed briefly need covariates at a next visit."""
+    """(draw, subject, response). NaN for one followed briefly whose next covariates are unknown."""
     kernel, panel = CoursePaths.of(draws.model.likelihood).kernel, visits.panel
     spans = np.maximum.reduceat(kernel.curve.elapsed(visits), visits.first)
     brief = spans * kernel.time_unit < kernel.spacing.step / 2
     draws = draws.thinned(max(100, MOST_VALUES // (2 * len(spans) * len(kernel.responses))))
-    rates = np.zeros((len(draws), len(spans), len(kernel.responses)))
+    rates = np.full((len(draws), len(spans), len(kernel.responses)), np.nan)
     for horizon, own in [(0, ~brief), (1, brief)]:
         if own.any():
-            histories = Histories.of(draws.model, panel.rows(own[visits.subject]), horizon, False)
+            try:
+                histories = Histories.of(
+                    draws.model, panel.rows(own[visits.subject]), horizon, True
+                )
+            except InputError:
+                if own.all():
+                    raise
+                continue
             paths, times = predict(draws, histories), histories.ahead[:, -1] / kernel.time_unit
             rates[:, own] = (paths.course[:, :, -1] - paths.first) / (spans[own] + times)[:, None]
     return rates

@@ -1,6 +1,6 @@
 """Scoring predictions of data that the fit did not see, beside carrying the last value forward."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -37,6 +37,8 @@ class HeldOut:
     predictions: pd.DataFrame
     unit: str | None
     interval: float = 0.9
+    owners: pd.Series | None = None
+    """By unit, what it is nested in."""
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -51,7 +53,23 @@ class HeldOut:
         """Each method's CRPS and coverage, by response and by how far ahead it forecast."""
         from bnpts.results.plots.backtests import backtest  # slow to import
 
-        return backtest(self.predictions, self.unit, self.interval)
+        return backtest(self.predictions.assign(ahead=self._ahead), self.interval)
+
+    def of_crowds(self, fewest: int) -> "HeldOut":
+        """Only the steps ahead that score so many individuals."""
+        table = self.predictions
+        people = table.index.to_series() if self.unit is None else table[self.unit]
+        people = people if self.owners is None else people.map(self.owners)
+        sizes = people.groupby([table.method, table.response, self._ahead]).transform("nunique")
+        if not (sizes >= fewest).any():
+            raise InputError(f"The back-test holds out fewer than {fewest} individuals.")
+        return replace(self, predictions=table[sizes >= fewest])
+
+    @property
+    def _ahead(self) -> pd.Series:
+        """Each value's steps since its unit's last fitted one."""
+        steps = self.predictions.groupby(["response", *filter(None, [self.unit])]).step
+        return self.predictions.step - steps.transform("min") + 1
 
     def __repr__(self) -> str:
         return repr(self.scores)
@@ -60,7 +78,7 @@ class HeldOut:
 def score(draws: Draws, table: TableLike, interval: float) -> HeldOut:
     model = draws.model
     scorer = _score_subjects if model.kernel.follows_subjects else _score_rows
-    found, past = scorer(draws, model.panel.like(table), interval)
+    found, past = scorer(draws, panel := model.panel.like(table), interval)
     found = found.dropna(subset="value").reset_index(drop=True)
     if found.empty:
         raise InputError("The table has no response to score.")
@@ -73,9 +91,10 @@ def score(draws: Draws, table: TableLike, interval: float) -> HeldOut:
         if model.panel.columns.real_time:
             methods.append(own_line(found, past, interval).assign(method=OWN_LINE))
     table = pd.concat(methods, ignore_index=True)
-    return HeldOut(
-        table.drop(columns=["exposure", MOMENT], errors="ignore"), model.panel.unit, interval
-    )
+    table, owners = table.drop(columns=["exposure", MOMENT], errors="ignore"), None
+    if panel.columns.within in panel.table:
+        owners = panel.table.groupby(panel.unit, observed=True)[panel.columns.within].first()
+    return HeldOut(table, panel.unit, interval, owners)
 
 
 def _figures(

@@ -24,6 +24,7 @@ from bnpts.results.continuation import continue_covariate
 from bnpts.results.draws import Draws, steps
 from bnpts.results.membership import membership
 from bnpts.results.new_rows import ORDER, refuse_unknown
+from bnpts.results.selection import among
 from bnpts.results.summary import describe
 
 MAX_VALUES = 50_000_000
@@ -53,18 +54,13 @@ class Histories:
         """
         kernel = subject_kernel(model)
         panel, notes = (
-            (model.panel, []) if table is None else _complete(model, model.panel.read_table(table))
+            (_fitted(model), [])
+            if table is None
+            else _complete(model, model.panel.read_table(table))
         )
         if span is not None:
             kernel = _in_steps_of(kernel, span, horizon)
-            if (
-                table is not None
-                and kernel.spacing.beyond(Visits.of(panel), kernel.responses).max() > 0
-            ):
-                raise InputError(
-                    "Rows after a subject's latest response set its future visits. Leave them out, "
-                    "or count them with `horizon` in place of `span`."
-                )
+            _refuse_future_covariates(kernel, Visits.of(panel))
             panel = kernel.arrange(panel)
         return replace(cls.of(model, panel, horizon, every_step, kernel), notes=notes)
 
@@ -188,6 +184,8 @@ def forecast_rows(draws: Draws, table: TableLike, interval: float) -> pd.DataFra
     """For each response, each of the table's rows. Any before the latest visit is empty."""
     model, kernel = draws.model, subject_kernel(draws.model)
     frame = model.panel.read_table(table)
+    if _only_names(model, frame):
+        raise InputError(f"Give each row's {model.panel.time!r}, or a `horizon` of steps.")
     panel, _ = _complete(model, frame.assign(**{ORDER: np.arange(len(frame))}))
     visits = Visits.of(panel)
     horizon = int(kernel.spacing.beyond(visits, kernel.responses).max())
@@ -214,15 +212,34 @@ def _in_steps_of(kernel: SubjectKernel, span: float, horizon: int) -> SubjectKer
     return kernel
 
 
+def _refuse_future_covariates(kernel: SubjectKernel, visits: Visits) -> None:
+    later = visits.panel.rows(kernel.spacing.beyond(visits, kernel.responses) > 0)
+    varying = set(kernel.covariates) - set(kernel.needed_covariates)
+    if any((~is_missing(later.column(name))).any() for name in varying):
+        raise InputError(
+            "Rows after a subject's latest response set its future visits and covariates. Leave "
+            "them out, or count them with `horizon` in place of `span`."
+        )
+
+
+def _fitted(model: Mixture) -> Panel:
+    """In real time, a fitted row after the latest response is a missed visit and no step."""
+    return model.rows if model.panel.columns.real_time else model.panel
+
+
+def _only_names(model: Mixture, table: pd.DataFrame) -> bool:
+    return set(model.panel.columns.names) & set(table.columns) == {model.panel.unit}
+
+
 def _complete(model: Mixture, table: pd.DataFrame) -> tuple[Panel, list[str]]:
     """Supply what a table of new subjects may leave out, and say so."""
-    kernel, fitted = subject_kernel(model), model.panel
+    kernel, fitted = subject_kernel(model), _fitted(model)
     unit, time, notes = str(fitted.unit), str(fitted.time), []
+    if _only_names(model, table):
+        return fitted.rows(among(fitted.column(unit), list(table[unit]), "unit")), []
     present = set(table.columns)
     absent = [name for name in kernel.responses if name not in present]
     table = table.assign(**dict.fromkeys(absent, np.nan))
-    if absent:
-        notes.append(f"The table has no {', '.join(absent)}, so that is predicted from step 0.")
     if time not in present:
         table = table.assign(**{time: fitted.keys()[time].min()})
         if unit not in present:
@@ -234,9 +251,11 @@ def _complete(model: Mixture, table: pd.DataFrame) -> tuple[Panel, list[str]]:
     if {unit, time} <= present:
         panel = _with_earlier_visits(fitted, panel)
         present = set(panel.table.columns)
-    for name in set(kernel.covariates) - set(kernel.constant_covariates):
-        # A first visit's own covariates play no part, so a new subject need not know them.
-        if name not in present and panel.units("").is_unique:
+    if absent := [name for name in absent if not panel.known([name]).any()]:
+        notes.append(f"The table has no {', '.join(absent)}, so that is predicted from step 0.")
+    for name in set(kernel.covariates) - set(kernel.needed_covariates):
+        # A VAR ignores a first visit's covariates, and a course's level takes up a constant.
+        if name not in present and (fitted.columns.real_time or panel.units("").is_unique):
             usual = fitted.usual(name)
             panel = panel.assign({name: usual})
             notes.append(f"The table has no {name}, so it is held at its usual value, {usual}.")
@@ -249,23 +268,25 @@ def _with_covariates(model: Mixture, given: Panel, future: Panel, strict: bool) 
         return future
     keys = pd.MultiIndex.from_frame(future.keys())
     others = model.panel.rows(~model.panel.units("").isin(given.units("")))
-    known = others.then(given)
+    known, asked = others.then(given), keys.isin(pd.MultiIndex.from_frame(given.keys()))
     for name in set(model.kernel.covariates) - {given.unit, given.time}:
         stated = given.keys()[~is_missing(given.column(name))]
         added = ~keys.isin(pd.MultiIndex.from_frame(stated))
         if added.any():
             values = continue_covariate(name, known, future).to_numpy()
-            added &= strict | ~pd.isna(values)
+            added &= strict | asked | ~pd.isna(values)
             future = future.assign({name: np.where(added, values, future.column(name))})
     refuse_unknown(future, model.kernel.covariates)
     return future
 
 
 def _with_earlier_visits(fitted: Panel, panel: Panel) -> Panel:
-    """A fitted subject keeps its fitted visits from before its first row in `panel`."""
+    """A fitted subject keeps its visits before its first row or, in real time, first response."""
     if not fitted.units("").isin(panel.units("")).any():
         return panel
-    starts = pd.Series(panel.moments).groupby(panel.units("").to_numpy(), sort=False).min()
+    counts = panel.any_known(panel.columns.responses) | (not panel.columns.real_time)
+    moments = pd.Series(np.where(counts, panel.moments, np.inf))
+    starts = moments.groupby(panel.units("").to_numpy(), sort=False).min()
     earlier = fitted.rows(fitted.moments < starts.reindex(fitted.units("")).to_numpy())
     if not len(earlier):
         return panel

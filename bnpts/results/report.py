@@ -128,8 +128,9 @@ class Report:
 
     def _backtest(self) -> Iterator[Block]:
         if self.backtest is not None:
-            yield _image(self.backtest.plot(), "The back-test")
-            yield _table(self.backtest.scores.reset_index())
+            shown = self.backtest.of_crowds(FEWEST if self.privacy.has_individuals else 0)
+            yield _image(shown.plot(), "The back-test")
+            yield _table(shown.scores.reset_index())
 
     def _subjects(self) -> Iterator[Block]:
         for unit in self.privacy.named:

@@ -13,10 +13,16 @@ from bnpts.numerics.kalman import Filter, Process, Sequences
 from tests import designs
 
 
-def covariance(t, level, slope, correlation, walk, drift, noise=0.0):
-    low, high = np.minimum.outer(t, t), np.maximum.outer(t, t)
-    lines = level**2 + correlation * level * slope * (low + high) + slope**2 * low * high
-    wander = walk**2 * low + drift**2 * low**2 * (3 * high - low) / 6
+def covariance(t, level, slope, correlation, walk, drift, damping, noise=0.0):
+    """By quadrature over the times at which the slope is disturbed."""
+
+    def reach(span):
+        return -np.expm1(-damping * span.clip(min=0)) / damping
+
+    edges = np.linspace(0, t.max(), 20_001)
+    effects, own = reach(t[:, None] - (edges[1:] + edges[:-1]) / 2), slope * reach(t)
+    lines = level**2 + correlation * level * np.add.outer(own, own) + np.outer(own, own)
+    wander = walk**2 * np.minimum.outer(t, t) + drift**2 * edges[1] * effects @ effects.T
     return lines + wander + noise**2 * np.eye(len(t))
 
 
@@ -58,10 +64,11 @@ def test_the_likelihood_is_that_of_a_dense_law_with_uneven_gaps_and_missing_cell
             assert found[k, subject].item() == pytest.approx(expected, rel=1e-5, abs=1e-5)
 
 
-def test_a_drawn_course_has_the_dense_conditional_law():
+@pytest.mark.parametrize("damping", [1e-9, 0.8])
+def test_a_drawn_course_has_the_dense_conditional_law(damping):
     subject, gaps = np.array([0, 0, 1, 1, 1, 1, 1]), np.array([0, 2, 0.5, 0.3, 0, 1.7, 0.4])
     seen, y = np.array([1, 1, 0, 1, 1, 0, 1], bool), np.array([1, -1, 9, 2, 0.5, 9, -2])
-    values = 1.2, 0.6, -0.7, 0.8, 0.9, 0.5
+    values = 1.2, 0.6, -0.7, 0.8, 0.9, damping, 0.5
     process = Process(*(torch.full((1, 1, 1), x, dtype=torch.float64) for x in values))
     sequences, scale = Sequences(subject, gaps, seen[:, None]), torch.full((40_000, 1, 7), 1.5)
     packed = sequences.pack(torch.tensor(y)[None, :, None])
@@ -95,6 +102,7 @@ def test_a_curve_in_the_time_column_starts_every_course_at_the_earliest_time():
         ({"within": "x"}, {}, "changes within one unit"),
         ({"curve": "weight"}, {}, "no column 'weight'"),
         ({}, {"time": 1}, "two times"),
+        ({}, {"y1": 1, "y2": 1, "x": 1, "time": lambda t: t.time // 2}, "repeats an earlier row"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(kernel, change, message):

@@ -108,7 +108,7 @@ def test_a_saved_fit_gives_the_same_answers(clinic, tmp_path):
 
 
 def test_the_report_has_the_figures_and_names_nobody(clinic, tmp_path):
-    held = clinic.score(bnpts.examples.clinic(5, 3, seed=1).assign(eye=lambda t: "x" + t.eye))
+    held = clinic.score(bnpts.examples.clinic(9, 3, seed=1).assign(eye=lambda t: "x" + t.eye))
     page = clinic.report(tmp_path / "report.html", backtest=held).read_text()
     assert all(f'alt="{x}' in page for x in ("The clusters", "Residuals", "The back-test"))
     assert not any(f">{eye}" in page or f" {eye}" in page for eye in TABLE.eye.unique())
@@ -122,12 +122,47 @@ def test_the_report_has_the_figures_and_names_nobody(clinic, tmp_path):
         ({"span": 2}, "Give one of"),
         ({"span": 2, "change": -3, "below": -9}, "Give one of"),
         ({"span": -2, "change": -3}, "above 0"),
-        ({"span": 2, "change": -3, "table": patient(-2, None)}, "set its future visits"),
+        ({"span": 1825, "change": -3}, "is in years"),
     ],
 )
 def test_an_unclear_question_is_refused(clinic, question, message):
     with pytest.raises(bnpts.InputError, match=message):
         clinic.progression(response="md", **question)
+
+
+def test_a_table_may_just_name_fitted_patients(clinic):
+    eye = clinic.slopes(response="md").nsmallest(1, "upper").iloc[0]
+    named = clinic.slopes(pd.DataFrame({"eye": [eye.eye]}), response="md")
+    assert named["mean"].item() == pytest.approx(eye["mean"], abs=0.05)
+
+
+def test_a_stale_appointment_leaves_the_history_whole(clinic):
+    own = TABLE[TABLE.eye == TABLE.eye.mode()[0]]
+    asked = pd.DataFrame({"eye": own.eye.iloc[0], "date": [own.date.iloc[1], "2024-01-01"]})
+    both, alone = clinic.forecast(table=asked), clinic.forecast(table=asked[1:])
+    assert np.isnan(both["median"][0])
+    assert both.upper[1] == pytest.approx(alone.upper[0], abs=0.6)
+
+
+def test_a_back_test_of_few_patients_stays_out_of_the_report(clinic):
+    table = bnpts.examples.clinic(4, 4, seed=1).assign(eye=lambda t: "x" + t.eye)
+    with pytest.raises(bnpts.InputError, match="fewer than 5"):
+        clinic.score(table).of_crowds(5)
+
+
+@pytest.mark.parametrize("digits", [0, 1])
+def test_a_rounded_age_goes_on_and_a_missed_visit_is_no_step(digits):
+    table = bnpts.examples.growth(30)
+    table["date"] = pd.Timestamp("2000-01-01") + pd.to_timedelta(table.age * 365.25, "D").dt.round(
+        "D"
+    )
+    table = table.assign(age=table.age.round(digits), bmi=table.bmi + 6 * table.age)
+    table.loc[(table.child == 1) & (table.visit > 5), "bmi"] = np.nan
+    model = bnpts.recipes.trajectories("bmi", curve="age")
+    settings = {"chains": 2, "warmup": 80, "draws": 30, "thin": 1, "seed": 1, "progress": False}
+    result = bnpts.fit(model, table, unit="child", time="date", **settings)
+    found = result.predict(pd.DataFrame({"child": [1], "date": "2016-01-01"})).quantiles.iloc[-1]
+    assert (found.date.year, found["median"]) == (2016, pytest.approx(18 + 6 * 16, abs=10))
 
 
 def test_a_config_expands_a_recipe_into_its_modules(tmp_path):

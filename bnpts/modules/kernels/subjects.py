@@ -42,8 +42,8 @@ class SubjectKernel(Kernel):
     """The unit of time that answers use, on the calendar's line."""
     baseline: Sequence[str]
     """The weights' covariates."""
-    constant_covariates: Sequence[str]
-    """Those that a new subject must have, since they never change within one."""
+    needed_covariates: Sequence[str]
+    """Those that a new subject must have: no usual value can stand for them."""
 
     def arrange(self, panel: Panel, horizon: int = 0) -> Panel:
         """With missed visits added, and `horizon` more after each subject's last response."""

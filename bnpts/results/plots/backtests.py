@@ -7,13 +7,9 @@ from bnpts.results.plots.canvas import Picture, colour, panels, text
 from bnpts.results.privacy import FEWEST
 
 
-def backtest(predictions: pd.DataFrame, unit: str | None, interval: float) -> Picture:
-    """A step ahead that has too few values to average is left out, unless all have."""
-    within = ["response", *filter(None, [unit])]
-    table = predictions.assign(
-        ahead=predictions.step - predictions.groupby(within).step.transform("min") + 1,
-        coverage=predictions.value.between(predictions.lower, predictions.upper),
-    )
+def backtest(table: pd.DataFrame, interval: float) -> Picture:
+    """A step `ahead` that has too few values to average is left out, unless all have."""
+    table = table.assign(coverage=table.value.between(table.lower, table.upper))
     enough = table.groupby(["response", "method", "ahead"]).value.transform("size") >= FEWEST
     by_response = (table[enough] if enough.any() else table).groupby("response", sort=False)
     figure, axes = panels(2 * len(by_response), columns=2, size=(3.8, 2.6))

@@ -26,12 +26,12 @@ class TrajectoryKernel(Trajectories):
 
     In cluster k, each response is
 
-        y(t) = curve(t)' beta[k] + effects + scale[k] own (level + slope t + walk + drift + noise)
+        y(t) = curve(t)' beta[k] + effects + scale[k] own (level(t) + noise)
 
-    The subject's level and slope are Normal, and its `own` scale makes the whole a Student t. The
-    walk is a Brownian motion. The drift is the integral of another, so the slope itself may change.
-    Time is in years for dates, and counts from the subject's first response. Visits may be uneven,
-    repeated or partly observed. With one cluster and `walk=0` it is the linear mixed model.
+    The subject's level starts from a Normal, and moves by its slope and a Brownian walk. That slope
+    starts from a Normal too, and may drift and fade. The subject's `own` scale makes the whole a
+    Student t. Time is in years for dates, and counts from the subject's first response. Visits may
+    be uneven, repeated or partly observed. With one cluster and `walk=0` it is the mixed model.
 
     Args:
         curve: a formula, such as "cr(age, df=6)". `elapsed` in it is the time since the subject's
@@ -39,7 +39,8 @@ class TrajectoryKernel(Trajectories):
         within: the column that units are nested in, as eyes are in patients.
         level, slope, walk, drift, noise: the priors of their standard deviations, for all responses
             or one for each. A number fixes one, and 0 leaves the term out. Without a walk there is
-            by default no drift.
+            by default no drift and no damping.
+        damping: the same for the rate at which a subject's slope fades into its cluster's.
         correlation: the same for that of a subject's level and slope.
         shape: the same for how far the clusters' curves differ, apart from their height.
         dof: the t's degrees of freedom. By default Gamma(2, 0.1), and a Normal for one cluster.

@@ -48,6 +48,7 @@ class Trajectories(SubjectKernel):
         correlation: Priors = None,
         walk: Priors = None,
         drift: Priors = None,
+        damping: Priors = None,
         noise: Priors = None,
         shape: Priors = None,
         dof: Prior | None = None,
@@ -61,9 +62,10 @@ class Trajectories(SubjectKernel):
                 f"`responses` are 1 to {MAX_RESPONSES} distinct columns, not {responses!r}."
             )
         self.curve, self.within, self.inputs = Curve(curve), within, [within] if within else []
-        drift = 0 if drift is None and walk == 0 else drift
+        if walk == 0:  # the mixed model
+            drift, damping = (0 if x is None else x for x in (drift, damping))
         priors = {"level": level, "slope": slope, "correlation": correlation}
-        priors |= {"walk": walk, "drift": drift, "noise": noise, "shape": shape}
+        priors |= {"walk": walk, "drift": drift, "damping": damping, "noise": noise, "shape": shape}
         self.variation = Variation(self.responses, priors, self.key)
         self.heterogeneity = (
             None if heterogeneity is None else number("`heterogeneity`", heterogeneity)
@@ -92,6 +94,10 @@ class Trajectories(SubjectKernel):
         visits = Visits.of(panel)
         if self.within is not None:
             self._check_nesting(visits, self.within)
+        if not panel.saved:  # its columns that told such rows apart may not have been kept
+            twice = _copies(panel) & panel.any_known(self.responses)
+            remedy = "Drop it. A true retest needs a column that tells it apart."
+            panel.refuse(str(panel.unit), twice, "repeats an earlier row in full", remedy)
         self.spacing = _usual_gap(visits, self.responses)
         visits = Visits.of(self.arrange(panel))
         y = visits.responses(self.responses)
@@ -108,6 +114,7 @@ class Trajectories(SubjectKernel):
         elapsed, gap = self.curve.elapsed(visits), self.spacing.step / self.curve.year
         span = max(gap, float(np.sqrt(np.mean(elapsed**2))))
         typical = {"level": spread, "slope": spread / span, "drift": spread / span**1.5}
+        typical["damping"] = np.full_like(spread, 1 / span)
         self.variation.resolve(
             typical | {"walk": step / gap**0.5, "noise": step, "shape": step / 2}
         )
@@ -117,7 +124,7 @@ class Trajectories(SubjectKernel):
         for effect in effects:
             effect.bind(visits.panel, np.ones(len(y), bool), Scale(self.responses, spread))
         constant = [name for name in self.covariates if not visits.varies(name).any()]
-        self.constant_covariates = sorted({*self.baseline, *constant})
+        self.needed_covariates = sorted({*self.baseline, *constant, *self.curve.columns})
         return visits.panel
 
     def arrange(self, panel: Panel, horizon: int = 0) -> Panel:
@@ -187,6 +194,13 @@ class Trajectories(SubjectKernel):
         panel.refuse(name, panel.column(name).isna().to_numpy(), "is empty", "Fill it in.")
         remedy = f"Give each {panel.unit} an id of its own, such as '12 left'."
         panel.refuse(name, visits.varies(name), f"changes within one {panel.unit}", remedy)
+
+
+def _copies(panel: Panel) -> np.ndarray:
+    """(row,): whether it equals an earlier one in every column."""
+    found = panel.keys().duplicated(keep=False).to_numpy(copy=True)
+    found[found] = panel.table[found].astype(str).duplicated()
+    return found
 
 
 def _log_normal(values: Tensor, deviation: Tensor) -> Tensor:

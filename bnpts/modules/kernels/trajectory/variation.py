@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import torch
 from torch import Generator, Tensor
-from torch.distributions import HalfNormal, InverseGamma, Uniform
+from torch.distributions import HalfCauchy, HalfNormal, InverseGamma, Uniform
 
 from bnpts.errors import InputError
 from bnpts.gibbs import State
@@ -35,7 +35,7 @@ class Variation(torch.nn.Module):
         self.names = names if len(set(names)) == len(names) else list(map(str, range(len(names))))
         self.given = {word: _each(word, prior, len(names)) for word, prior in priors.items()}
         self.prefix = key("")
-        self.resolve(dict.fromkeys([*DEVIATIONS, "shape"], np.ones(len(names))))
+        self.resolve(dict.fromkeys([*DEVIATIONS, "damping", "shape"], np.ones(len(names))))
         pairs = itertools.combinations(self.names, 2)
         between = [Scalar(key(f"correlation_{a}_{b}"), Uniform(-1.0, 1.0), -1, 1) for a, b in pairs]
         self.between: Sequence[Scalar] = torch.nn.ModuleList(between)  # type: ignore[assignment]
@@ -81,7 +81,7 @@ class Variation(torch.nn.Module):
     def start(self, chains: int, generator: Generator) -> State:
         """Dispersed, but within reach of the data."""
         state: State = {}
-        for word in DEVIATIONS:
+        for word in (*DEVIATIONS, "damping"):
             for scalar, size in zip(self.own[word], self.typical[word].tolist(), strict=True):
                 state |= scalar.start(chains, generator, size / 10, size)
         for scalar, size in zip(self.shapes, self.typical["shape"].tolist(), strict=True):
@@ -104,7 +104,8 @@ class Variation(torch.nn.Module):
         if prior is None:
             size = torch.tensor(self.typical[word][response])
             # Were the noise free to vanish, subjects stuck at a floor would have no end of density.
-            prior = InverseGamma(1.0, size / 20) if word == "noise" else HalfNormal(2 * size)
+            special = {"noise": InverseGamma(1.0, size / 20), "damping": HalfCauchy(size)}
+            prior = special.get(word, HalfNormal(2 * size))
         return Scalar(f"{self.prefix}{word}{suffix}", prior, closed=word not in ("noise", "shape"))
 
 

@@ -117,7 +117,7 @@ class Dynamics(SubjectKernel):
         constant = [name for name in self.covariates if not visits.varies(name).any()]
         first = y.iloc[visits.first]
         spread = first.var(ddof=0).replace(0, np.nan).fillna(pd.Series(variances)).to_numpy()
-        self.constant_covariates = columns = sorted({*self.baseline, *constant})
+        self.needed_covariates = columns = sorted({*self.baseline, *constant})
         self.first_visit.bind(
             rows.rows(visits.first), columns, first.mean().fillna(y.mean()).to_numpy(), spread
         )
