@@ -91,6 +91,8 @@ class Trajectories(SubjectKernel):
         self.dof = Scalar(self.key("dof"), usual if self.given_dof is None else self.given_dof)
 
     def bind(self, panel: Panel, effects: Sequence[Effect]) -> Panel:
+        # So that the order of retests is not the table's.
+        panel = panel.rows(np.lexsort([panel.numbers(name) for name in self.responses]))
         visits = Visits.of(panel)
         if self.within is not None:
             self._check_nesting(visits, self.within)
