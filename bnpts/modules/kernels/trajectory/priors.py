@@ -26,7 +26,7 @@ from bnpts.numerics.student import draw_scale, log_scale
 
 MAX_RESPONSES = 12
 MAX_VISITS = 5000
-WORK = 400_000_000
+WORK = 200_000_000
 """Responses times sweeps, after which a large fit stops waiting to converge."""
 
 
@@ -118,7 +118,7 @@ class Trajectories(SubjectKernel):
         typical = {"level": spread, "slope": spread / span, "drift": spread / span**1.5}
         typical["damping"] = np.full_like(spread, 1 / span)
         self.variation.resolve(
-            typical | {"walk": step / gap**0.5, "noise": step, "shape": step / 2}
+            typical | {"walk": step / gap**0.5, "noise": step, "shape": step / 2}, gap
         )
         self.keep(height=spread)
         self.time_unit = self.curve.year

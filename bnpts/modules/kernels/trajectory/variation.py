@@ -1,6 +1,7 @@
 """How a subject varies about its cluster's curve, and the priors of that."""
 
 import itertools
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 
@@ -35,14 +36,14 @@ class Variation(torch.nn.Module):
         self.names = names if len(set(names)) == len(names) else list(map(str, range(len(names))))
         self.given = {word: _each(word, prior, len(names)) for word, prior in priors.items()}
         self.prefix = key("")
-        self.resolve(dict.fromkeys([*DEVIATIONS, "damping", "shape"], np.ones(len(names))))
+        self.resolve(dict.fromkeys([*DEVIATIONS, "damping", "shape"], np.ones(len(names))), 1.0)
         pairs = itertools.combinations(self.names, 2)
         between = [Scalar(key(f"correlation_{a}_{b}"), Uniform(-1.0, 1.0), -1, 1) for a, b in pairs]
         self.between: Sequence[Scalar] = torch.nn.ModuleList(between)  # type: ignore[assignment]
 
-    def resolve(self, typical: Mapping[str, np.ndarray]) -> None:
-        """From a typical (response,) value of each standard deviation."""
-        self.typical = typical
+    def resolve(self, typical: Mapping[str, np.ndarray], gap: float) -> None:
+        """From a typical (response,) value of each scalar, and the usual time between visits."""
+        self.typical, self.gap = typical, gap
         shapes = [self._scalar("shape", j) for j in range(len(self.names))]
         self.shapes: Sequence[Scalar] = torch.nn.ModuleList(shapes)  # type: ignore[assignment]
         self.own: Mapping[str, Sequence[Scalar]] = torch.nn.ModuleDict(  # type: ignore[assignment]
@@ -101,12 +102,16 @@ class Variation(torch.nn.Module):
         if word == "correlation":
             prior = Uniform(-1.0, 1.0) if prior is None else prior
             return Scalar(f"{self.prefix}level_slope_correlation{suffix}", prior, -1, 1)
+        # A slope that faded well within a gap could not be told from the walk.
+        high = 3 / self.gap if prior is None and word == "damping" else math.inf
         if prior is None:
             size = torch.tensor(self.typical[word][response])
             # Were the noise free to vanish, subjects stuck at a floor would have no end of density.
             special = {"noise": InverseGamma(1.0, size / 20), "damping": HalfCauchy(size)}
             prior = special.get(word, HalfNormal(2 * size))
-        return Scalar(f"{self.prefix}{word}{suffix}", prior, closed=word not in ("noise", "shape"))
+        return Scalar(
+            f"{self.prefix}{word}{suffix}", prior, 0, high, closed=word not in ("noise", "shape")
+        )
 
 
 def _each(word: str, prior: Priors, responses: int) -> list[Prior | None]:

@@ -8,7 +8,8 @@ from torch import Generator, Tensor
 from bnpts.gibbs import Move, State, Step, Tuned, metropolis
 from bnpts.gibbs.walks import walk
 from bnpts.modules.kernels.trajectory.courses import Courses
-from bnpts.modules.scalar import Scalar, scalars_of
+from bnpts.modules.kernels.trajectory.proposals import rounds
+from bnpts.modules.scalar import Scalar
 from bnpts.numerics import random
 from bnpts.numerics.indexing import choose, sum_by
 from bnpts.numerics.student import log_scale, log_student
@@ -22,9 +23,9 @@ class VariationWalks:
 
     def steps(self) -> list[Step]:
         variation = self.data.kernel.variation
-        free = sum(x.free for x in scalars_of(variation) if x not in variation.shapes)
+        free = sum(map(len, rounds(variation))) + len(variation.between)
         tuned = Tuned(self, 0.3, proposals=free + len(variation.scalable()))
-        return [Step(self.data.kernel.key("variation"), tuned, every=8)] * bool(free)
+        return [Step(self.data.kernel.key("variation"), tuned, every=4)] * bool(free)
 
     def __call__(self, state: State, generator: Generator, scales: Tensor) -> Move:
         data, between = self.data, self.data.kernel.variation.between
@@ -50,7 +51,7 @@ class VariationWalks:
         Returns:
             The move, and the standardised errors (chain, response, packed) after it.
         """
-        data, decisions, updates = self.data, {}, dict[str, Tensor]()
+        data, decisions, updates = self.data, [], State()
         mean, scale = data.own_atoms(state | data.impute(state, generator))
         residuals = (data.sequences.pack(state[data.response]) - mean) / scale
         precision = data.by_visit(data.pattern_precision(state)[0])
@@ -60,13 +61,10 @@ class VariationWalks:
             return [*kalman.whiten(residuals).unbind(1)], [*kalman.log_deviations().sum(2).T]
 
         errors, logs = whiten(state)
-        for scalars in data.kernel.variation.own.values():
-            free = {j: scalar for j, scalar in enumerate(scalars) if scalar.free}
-            if not free:
-                continue
-            offers = {j: x.propose(state, generator, scales.pop(0)) for j, x in free.items()}
+        for walks in rounds(data.kernel.variation):
+            offers = {j: propose(state, generator, scales.pop(0)) for j, propose in walks.items()}
             trial = {name: x for proposal, _ in offers.values() for name, x in proposal.items()}
-            new_errors, new_logs = whiten(state | updates | trial)
+            new_errors, new_logs = whiten(state | trial)
             for j, (proposal, log_ratio) in offers.items():
                 change = new_errors[j] - errors[j]
                 score = precision[:, j, j] * change / 2
@@ -74,11 +72,11 @@ class VariationWalks:
                     score.addcmul_(precision[:, j, k], error)
                 gain = logs[j] - new_logs[j] - (score * change).sum(1)
                 move = metropolis(state, proposal, log_ratio + gain, generator)
-                decisions[free[j].entry] = accepted = move.statistics["acceptance"]
+                decisions.append(accepted := move.statistics["acceptance"])
                 errors[j] = choose(accepted, new_errors[j], errors[j])
                 logs[j] = choose(accepted, new_logs[j], logs[j])
-                updates |= move.updates
-        return Move(updates, decisions), torch.stack(errors, 1)
+                state, updates = state | move.updates, updates | move.updates
+        return Move(updates, {str(i): x for i, x in enumerate(decisions)}), torch.stack(errors, 1)
 
     def _correlations(
         self, state: State, generator: Generator, scales: Tensor, errors: Tensor
