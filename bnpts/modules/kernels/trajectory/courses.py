@@ -53,10 +53,8 @@ class Courses(SubjectLikelihood):
     ) -> None:
         super().__init__(kernel, rows, effects)
         self.visits = visits = Visits.of(rows)
-        y, basis = (
-            visits.responses(kernel.responses),
-            kernel.curve.basis(kernel.curve.inputs(visits)),
-        )
+        y = visits.responses(kernel.responses)
+        basis = kernel.curve.basis(kernel.curve.inputs(visits))
         known, pooled = ~np.isnan(y), basis @ kernel.curve.pooled.T
         seen = known | drawn[:, None]
         self.sequences = Sequences(visits.subject, kernel.curve.gaps(visits), seen)

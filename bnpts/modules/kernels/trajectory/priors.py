@@ -105,21 +105,12 @@ class Trajectories(SubjectKernel):
         y = visits.responses(self.responses)
         if empty := [x for x, own in zip(self.responses, y.T, strict=True) if np.isnan(own).all()]:
             raise InputError(f"Column {listing(empty)} has no values to fit.")
-        residuals = pd.DataFrame(self.curve.bind(visits, y))
-        size = np.sqrt(np.nanmean(y**2, 0))
-        spread = np.maximum(np.sqrt(residuals.pow(2).mean().to_numpy()), 1e-6 * size) + (size == 0)
-        changes = (
-            residuals - residuals.groupby(visits.subject).ffill().groupby(visits.subject).shift()
-        )
-        step = np.sqrt(changes.pow(2).mean().to_numpy() / 2)
-        step = np.where(step > 1e-6 * spread, step, spread)
+        spread, step = _sizes(y, self.curve.bind(visits, y), visits.subject)
         elapsed, gap = self.curve.elapsed(visits), self.spacing.step / self.curve.year
         span = max(gap, float(np.sqrt(np.mean(elapsed**2))))
         typical = {"level": spread, "slope": spread / span, "drift": spread / span**1.5}
-        typical["damping"] = np.full_like(spread, 1 / span)
-        self.variation.resolve(
-            typical | {"walk": step / gap**0.5, "noise": step, "shape": step / 2}, gap
-        )
+        typical |= {"walk": step / gap**0.5, "noise": step, "shape": step / 2}
+        self.variation.resolve(typical | {"damping": np.full_like(spread, 1 / span)}, gap)
         self.keep(height=spread)
         self.time_unit = self.curve.year
         self.most_sweeps = int(np.clip(WORK // y.size, 2000, 20_000))
@@ -152,13 +143,10 @@ class Trajectories(SubjectKernel):
         state = super().draw_prior(chains, generator)
         shape = chains, self.components, *self.curve.pooled.shape
         mean = self.height[:, None] * random.normal(self.anchor, generator, (chains, 1, *shape[2:]))
-        atoms = {
-            self.mean_curve: mean,
-            self.coefficients: mean
-            + self.curve_deviations(state) * random.normal(self.anchor, generator, shape),
-            self.factor: draw_scale(self.scale_dof.expand(shape[:3]), self.anchor + 1, generator),
-        }
-        return state | atoms
+        departures = self.curve_deviations(state) * random.normal(self.anchor, generator, shape)
+        scale = draw_scale(self.scale_dof.expand(shape[:3]), self.anchor + 1, generator)
+        atoms = {self.coefficients: mean + departures, self.factor: scale}
+        return state | atoms | {self.mean_curve: mean}
 
     def log_base(self, state: State) -> Tensor:
         departures = state[self.coefficients] - state[self.mean_curve]
@@ -196,6 +184,17 @@ class Trajectories(SubjectKernel):
         panel.refuse(name, panel.column(name).isna().to_numpy(), "is empty", "Fill it in.")
         remedy = f"Give each {panel.unit} an id of its own, such as '12 left'."
         panel.refuse(name, visits.varies(name), f"changes within one {panel.unit}", remedy)
+
+
+def _sizes(
+    y: np.ndarray, residuals: np.ndarray, subject: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """(response,): how far `residuals` spread, and the noise that would explain their changes."""
+    table, size = pd.DataFrame(residuals), np.sqrt(np.nanmean(y**2, 0))
+    spread = np.maximum(np.sqrt(table.pow(2).mean().to_numpy()), 1e-6 * size) + (size == 0)
+    changes = table - table.groupby(subject).ffill().groupby(subject).shift()
+    step = np.sqrt(changes.pow(2).mean().to_numpy() / 2)
+    return spread, np.where(step > 1e-6 * spread, step, spread)
 
 
 def _copies(panel: Panel) -> np.ndarray:
