@@ -20,6 +20,8 @@ def as_text(ids: pd.Index | pd.Series) -> pd.Index:
 def ranks(ids: pd.Index | pd.Series) -> np.ndarray:
     """Each id's place among the distinct ones, which is the same for 12 and for "12"."""
     codes, distinct = pd.factorize(ids)
+    if len(distinct) == 1:
+        return codes
     text = as_text(distinct)
     by_length = text.str.len() if text.str.isdigit().all() else np.zeros(len(text))
     return np.argsort(np.lexsort([text.to_numpy(dtype=str), by_length]))[codes]
@@ -58,18 +60,28 @@ def respell(names: pd.Index, known: pd.Index, source: str) -> pd.Index:
     return names.map(lambda name: spellings.get(name, name)) if len(new) else names
 
 
-def match(ids: pd.Series, known: pd.Index) -> pd.Series:
-    """`ids`, with those that are `known` in the very form that they have there."""
-    text, spellings = as_text(ids), dict(zip(as_text(known), known, strict=True))
-    new, fitted = text.unique().difference(list(spellings)), by_plain(spellings)
-    if misses := [name for name in new if plain(name) in fitted]:
-        raise InputError(
-            f"The table has the units {listing(misses)} where the fit has "
-            f"{listing(fitted[plain(name)][0] for name in misses)}. Spell them alike in both."
-        )
-    if pd.api.types.is_numeric_dtype(known):
-        spellings |= {name: int(name) for name in new[new.str.fullmatch(WHOLE_NUMBER)]}
-    return pd.Series([spellings.get(name, name) for name in text], ids.index, name=ids.name)
+class Known:
+    """The distinct ids of a fit, indexed once for all later tables."""
+
+    def __init__(self, ids: pd.Index) -> None:
+        self.spellings = dict(zip(as_text(ids), ids, strict=True))
+        self.by_plain, self.numeric = by_plain(self.spellings), pd.api.types.is_numeric_dtype(ids)
+
+    def match(self, ids: pd.Series) -> pd.Series:
+        """`ids`, with those that are known in the very form that they have in the fit."""
+        text = as_text(ids).tolist()
+        new = sorted({name for name in text if name not in self.spellings})
+        if misses := [name for name in new if plain(name) in self.by_plain]:
+            raise InputError(
+                f"The table has the units {listing(misses)} where the fit has "
+                f"{listing(self.by_plain[plain(x)][0] for x in misses)}. Spell them alike in both."
+            )
+        numbers = {x: int(x) for x in new if self.numeric and re.fullmatch(WHOLE_NUMBER, x)}
+        found = [self.spellings.get(name, numbers.get(name, name)) for name in text]
+        return pd.Series(found, ids.index, name=ids.name)
+
+    def any_of(self, ids: pd.Index) -> bool:
+        return any(name in self.spellings for name in as_text(ids.unique()))
 
 
 def refuse_twins(ids: pd.Series, moments: np.ndarray) -> None:

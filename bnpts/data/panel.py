@@ -87,7 +87,7 @@ class Panel:
         """The same for what `read_table` returned."""
         calendar = self.timeline.calendar
         if self.unit is not None and (own := tables.column(table, self.unit)).notna().all():
-            table = table.assign(**{self.unit: ids.match(own, self.units("").unique())})
+            table = table.assign(**{self.unit: self.known_units.match(own)})
         expected: Expected = "numbers" if calendar.unit == "number" else "dates"
         times = calendar.align(_times(table, self.time, expected))
         panel = Panel(table, self.columns, self.timeline, calendar.count(times))
@@ -204,6 +204,10 @@ class Panel:
         if self.unit is None:
             raise InputError(f"{needed_by} needs each row's unit. Name its column with `unit=`.")
         return pd.Index(self.column(self.unit).to_numpy())
+
+    @cached_property
+    def known_units(self) -> ids.Known:
+        return ids.Known(self.units("").unique())
 
     def keys(self) -> pd.DataFrame:
         """Each row's unit and time, under the user's column names."""

@@ -1,5 +1,7 @@
 """Subjects' latent courses, their rates of change, and what is left of the data."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 import torch
@@ -17,13 +19,14 @@ from bnpts.results.rows import response_number
 from bnpts.results.summary import Limit, describe
 
 MOST_VALUES = 20_000_000
+FEWEST_DRAWS = 400
 
 
 def fitted(draws: Draws, model: Mixture, interval: float) -> pd.DataFrame:
     """The course at each of the visits attached to `model`."""
-    subjects, generator = CoursePaths.of(model.likelihood), random.seeded(0)
-    states = draws.thinned(max(100, MOST_VALUES // subjects.y.numel())).complete(model, generator)
-    course = torch.cat([subjects.draw_course(state, generator).float() for state, _ in states])
+    subjects = CoursePaths.of(model.likelihood)
+    draws = draws.thinned(max(100, MOST_VALUES // subjects.y.numel()))
+    course = torch.cat([each.float() for each in _courses(draws, model)])
     figures = describe(course.flatten(1).numpy(), interval, median=True)
     return _cells(model).assign(observed=subjects.known.flatten().numpy(), **figures)
 
@@ -79,22 +82,31 @@ def _rates(draws: Draws, visits: Visits) -> np.ndarray:
     """(draw, subject, response). NaN for one followed briefly whose next covariates are unknown."""
     kernel, panel = CoursePaths.of(draws.model.likelihood).kernel, visits.panel
     spans = np.maximum.reduceat(kernel.curve.elapsed(visits), visits.first)
-    brief = spans * kernel.time_unit < kernel.spacing.step / 2
-    draws = draws.thinned(max(100, MOST_VALUES // (2 * len(spans) * len(kernel.responses))))
-    rates = np.full((len(draws), len(spans), len(kernel.responses)), np.nan)
-    for horizon, own in [(0, ~brief), (1, brief)]:
-        if own.any():
-            try:
-                histories = Histories.of(
-                    draws.model, panel.rows(own[visits.subject]), horizon, True
-                )
-            except InputError:
-                if own.all():
-                    raise
-                continue
-            paths, times = predict(draws, histories), histories.ahead[:, -1] / kernel.time_unit
-            rates[:, own] = (paths.course[:, :, -1] - paths.first) / (spans[own] + times)[:, None]
+    brief, size = spans * kernel.time_unit < kernel.spacing.step / 2, len(kernel.responses)
+    draws = draws.thinned(max(FEWEST_DRAWS, MOST_VALUES // (len(panel) * size)))
+    rates = np.full((len(draws), len(spans), size), np.nan)
+    if not brief.all():
+        model = draws.model.on(panel.rows(~brief[visits.subject]))
+        first = CoursePaths.of(model.likelihood).first
+        changes = [x[:, first.roll(-1) - 1] - x[:, first] for x in _courses(draws, model)]
+        rates[:, ~brief] = torch.cat(changes).numpy() / spans[~brief, None]
+    if brief.any():
+        try:
+            histories = Histories.of(draws.model, panel.rows(brief[visits.subject]), 1, True)
+        except InputError:
+            if brief.all():
+                raise
+            return rates
+        paths, ahead = predict(draws, histories), histories.ahead[:, 1] / kernel.time_unit
+        found = (paths.course[:, :, 1] - paths.first) / (spans[brief] + ahead)[:, None]
+        rates[:, brief] = found[np.arange(len(draws)) % len(found)]
     return rates
+
+
+def _courses(draws: Draws, model: Mixture) -> Iterator[torch.Tensor]:
+    """(draw, row, response), batch by batch."""
+    subjects, generator = CoursePaths.of(model.likelihood), random.seeded(0)
+    return (subjects.draw_course(state, generator) for state, _ in draws.complete(model, generator))
 
 
 def _clusters(draws: Draws, visits: Visits, table: TableLike | None) -> np.ndarray:

@@ -282,7 +282,7 @@ def _with_covariates(model: Mixture, given: Panel, future: Panel, strict: bool) 
 
 def _with_earlier_visits(fitted: Panel, panel: Panel) -> Panel:
     """A fitted subject keeps its visits before its first row or, in real time, first response."""
-    if not fitted.units("").isin(panel.units("")).any():
+    if not fitted.known_units.any_of(panel.units("")):
         return panel
     counts = panel.any_known(panel.columns.responses) | (not panel.columns.real_time)
     moments = pd.Series(np.where(counts, panel.moments, np.inf))

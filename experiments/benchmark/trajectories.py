@@ -7,6 +7,7 @@ timed on as many draws as a long fit keeps, and one new patient by the median of
 import json
 import sys
 import timeit
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ SIZES = {"subjects": [(5000, 8), (50_000, 8)], "visits": [(200, 20), (200, 200)]
 
 
 def one(subjects: str, visits: str) -> None:
+    warnings.simplefilter("ignore", bnpts.ConvergenceWarning)
     table, watch = bnpts.examples.clinic(int(subjects) // 2, int(visits)), Stopwatch()
     model = bnpts.recipes.trajectories(["md", "psd"], baseline="age")
     settings = {"chains": 4, "warmup": 16, "draws": SWEEPS, "thin": 1, "callbacks": [watch]}
