@@ -25,7 +25,9 @@ def recovery(study: Study, seed: int) -> dict[str, float]:
 
 def infants(study: Study) -> None:
     table = real_data("smocc_growth/data.csv")
-    model = bnpts.recipes.trajectories("height", "sex + birth_weight", curve="cr(sqrt(age), df=5)")
+    model = bnpts.recipes.trajectories(
+        "height", "sex + birth_weight", curve="cr(log(age + 0.5), df=5)"
+    )
     result = bnpts.fit(model, table, unit="child", time="age", **study.settings(500, chains=4))
     print(result.summary())
     study.figure("infants", result.plot.curves())
