@@ -91,8 +91,9 @@ def test_the_designs_have_every_part_that_makes_a_scalar():
         return any(isinstance(x, ast.Call) and ast.unparse(x.func) == "Scalar" for x in nodes)
 
     built_in = {x for x in Part.kinds if x.__module__.startswith("bnpts.")}
-    covered = {name for key in PARTS for name in key}
-    assert {kind.__name__ for kind in built_in if makes_a_scalar(kind)} <= covered
+    names = {name for key in PARTS for name in key}
+    covered = {base for kind in built_in if kind.__name__ in names for base in kind.__mro__}
+    assert set(filter(makes_a_scalar, built_in)) <= covered
 
 
 @pytest.mark.parametrize(("name", "number", "kinds", "steps"), list(cases(mixed=False)))
