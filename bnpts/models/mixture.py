@@ -312,10 +312,10 @@ class Mixture(torch.nn.Module):
         return [first, *self.panel.remarks, *rest, *graphs]
 
     def _copy(self) -> "Mixture":
-        """Without its likelihood, and sharing its table."""
+        """Without its likelihood, and sharing its table and constants, which nothing writes to."""
         memo: dict[int, object] = {}
         if hasattr(self, "likelihood"):
-            memo = {id(self.likelihood): None, id(self.panel): self.panel}
+            memo = {id(x): x for x in [self.panel, *self.buffers()]} | {id(self.likelihood): None}
         return copy.deepcopy(self, memo)
 
     def _attach(self, rows: Panel, blind: bool) -> None:
