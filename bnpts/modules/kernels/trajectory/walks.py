@@ -23,16 +23,16 @@ class VariationWalks:
 
     def steps(self) -> list[Step]:
         variation = self.data.kernel.variation
-        free = sum(map(len, rounds(variation))) + len(variation.between)
+        free = sum(map(len, rounds(variation))) + sum(x.free for x in variation.between)
         tuned = Tuned(self, 0.3, proposals=free + len(variation.scalable()))
         return [Step(self.data.kernel.key("variation"), tuned, every=4)] * bool(free)
 
     def __call__(self, state: State, generator: Generator, scales: Tensor) -> Move:
-        data, between = self.data, self.data.kernel.variation.between
+        data, between = self.data, [x for x in self.data.kernel.variation.between if x.free]
         columns = list(scales.unbind(1))
         move, errors = self._processes(state, generator, columns)
         moves = [move]
-        if len(between):
+        if between:
             own = torch.stack([columns.pop(0) for _ in between], 1)
             moves.append(self._correlations(state, generator, own, errors))
         updates = {name: x for move in moves for name, x in move.updates.items()}
@@ -90,7 +90,7 @@ class VariationWalks:
             precision, log_normaliser = data.pattern_precision(trial)
             return {}, -((precision * squares).sum((2, 3)) / 2 + visits * log_normaliser).sum(1)
 
-        walks = [scalar.propose for scalar in data.kernel.variation.between]
+        walks = [scalar.propose for scalar in data.kernel.variation.between if scalar.free]
         return walk(walks, evaluate, state, generator, scales)
 
     def _ridge(
